@@ -1,0 +1,1 @@
+"""Moves samples: delay lines, files, pipes and generated signals. Knows nothing of learning."""
