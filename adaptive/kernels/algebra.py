@@ -1,0 +1,79 @@
+"""Linear algebra on pointers. Counts are arbitrary, but arrays must be readable up to a whole vector."""
+
+from .compiler import inline
+from .pointers import Pointer
+from .vectors import LANES, Vector, first, fma, load, splat, store, total
+
+
+@inline
+def products(a: Pointer, b: Pointer, count: int) -> tuple[Vector, Vector]:
+    """Vectors whose lanes add up to a.b and to b.b. The compiler drops the one that goes unused."""
+    ab = bb = ab_odd = bb_odd = splat(0, a)
+    at = 0
+    while at + 2 * LANES <= count:  # two sums each hide the latency of one
+        even, odd = load(b, at), load(b, at + LANES)
+        ab, ab_odd = fma(load(a, at), even, ab), fma(load(a, at + LANES), odd, ab_odd)
+        bb, bb_odd = fma(even, even, bb), fma(odd, odd, bb_odd)
+        at += 2 * LANES
+    while at < count:
+        rest = first(load(b, at), count - at)
+        ab, bb = fma(first(load(a, at), count - at), rest, ab), fma(rest, rest, bb)
+        at += LANES
+    return ab + ab_odd, bb + bb_odd
+
+
+@inline
+def dot(a: Pointer, b: Pointer, count: int) -> float:
+    return total(products(a, b, count)[0])
+
+
+@inline
+def add_scaled(to: Pointer, factor: float, source: Pointer, count: int) -> None:
+    """to += factor * source"""
+    factors = splat(factor, to)
+    at = 0
+    while at + LANES <= count:
+        store(to, at, fma(factors, load(source, at), load(to, at)))
+        at += LANES
+    if at < count:
+        store(to, at, fma(factors, first(load(source, at), count - at), load(to, at)))
+
+
+@inline
+def combine_rows(start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int) -> Vector:
+    """start + sum of factors[i] * matrix[i], for one vector's width of the matrix."""
+    a, b = start, splat(0, start)
+    c = d = b
+    row = 0
+    while row + 4 <= rows:  # four sums hide the latency of one
+        a = fma(factors[row], load(matrix, 0), a)
+        b = fma(factors[row + 1], load(matrix, stride), b)
+        c = fma(factors[row + 2], load(matrix, 2 * stride), c)
+        d = fma(factors[row + 3], load(matrix, 3 * stride), d)
+        matrix, row = matrix + 4 * stride, row + 4
+    while row < rows:
+        a = fma(factors[row], load(matrix, 0), a)
+        matrix, row = matrix + stride, row + 1
+    return (a + b) + (c + d)
+
+
+@inline
+def add_to_rows(matrix: Pointer, stride: int, factors: Pointer, rows: int, vector: Vector) -> None:
+    """matrix[i] += factors[i] * vector, for one vector's width of the matrix."""
+    for row in range(rows):
+        store(matrix, row * stride, fma(factors[row], vector, load(matrix, row * stride)))
+
+
+@inline
+def copy(to: Pointer, source: Pointer, count: int) -> None:
+    """Copies whole vectors, so up to LANES - 1 elements more than `count`."""
+    at = 0
+    while at < count:
+        store(to, at, load(source, at))
+        at += LANES
+
+
+@inline
+def fill(to: Pointer, value: float, count: int) -> None:
+    for at in range(count):
+        to[at] = value

@@ -1,0 +1,84 @@
+"""How kernels are compiled and cached: the one place for Numba's options."""
+
+import functools
+import hashlib
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event, types
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# No fast maths: it would delete NaN checks, and let the bits depend on what was inlined where.
+# No runtime either, so a kernel that allocates does not compile.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: F) -> F:
+    """Let other kernels call this function, or this method of a `Struct`."""
+    return cast(F, register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """A `kernel` that is merged into its callers: for the path that every sample takes."""
+    return cast(F, register_jitable(no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function))
+
+
+@functools.cache
+def compiled(function: Callable[..., Any], *arguments: types.Type, nogil: bool = True) -> Callable[..., Any]:
+    """Compile `function` for Python to call. Nothing checks the arguments: they must be of these types."""
+
+    def build(named: Callable[..., Any], cache: bool) -> Any:
+        dispatcher = numba.njit(cache=cache, nogil=nogil, no_cfunc_wrapper=True, **OPTIONS)(named)
+        return dispatcher.compile(arguments)  # the bare entry point, which skips Numba's type dispatch
+
+    return _cached(build, function, arguments)
+
+
+@functools.cache
+def native(function: Callable[..., Any], result: types.Type, *arguments: types.Type) -> Any:
+    """Compile `function` to a C function pointer, `.address`, for other machine code to call."""
+
+    def build(named: Callable[..., Any], cache: bool) -> Any:
+        return numba.cfunc(result(*arguments), cache=cache, **OPTIONS)(named)
+
+    return _cached(build, function, arguments)
+
+
+def _cached(build: Callable[[Any, bool], Any], function: Any, arguments: tuple[types.Type, ...]) -> Any:
+    # Numba's cache overlooks edits in other files, and two processes that add different signatures to one
+    # function can mix them up. A name of its own for each signature and state of the source settles both.
+    named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    digest = hashlib.sha256(repr((_source_digest(), [kind.name for kind in arguments])).encode())
+    named.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:16]}"
+    with event.install_listener("numba:compile", _Notice()):
+        try:
+            return build(named, True)
+        except (RuntimeError, OSError):  # there is nowhere to write the cache
+            return build(named, False)
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(sys.version.encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _Notice(event.Listener):
+    """Explains the wait, once, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not _Notice.given:
+            _Notice.given = True
+            logging.getLogger("adaptive").warning("Compiling for this machine; later runs skip this step.")
+
+    def on_end(self, event: event.Event) -> None:
+        pass

@@ -1,0 +1,84 @@
+"""The first-order rules: LMS (backpropagation, sample by sample) and normalised LMS."""
+
+from .algebra import copy
+from .compiler import inline, kernel
+from .learner import Learner
+from .pointers import Pointer
+from .struct import Fixed, Switch
+from .vectors import LANES, fma, load, store
+
+CHECKPOINT = 256  # samples between copies of good weights
+DIVERGED = 1e10  # an error's power over `calm`
+TINY = 1e-25  # adding and removing it flushes subnormal numbers, which are slow
+
+
+class GradientDescent(Learner):
+    """w += step * e * dy/dw, where the step is `rate`, cut or divided by the power of dy/dw."""
+
+    rate: Fixed[float]
+    normalised: Switch  # step = rate / (floor + power)
+    capped: Switch  # step = min(rate, cap / power), which cannot overshoot
+    plain: Switch  # no momentum, decay or mask
+    floor: Fixed[float]
+    cap: Fixed[float]
+    momentum: Fixed[float]
+    decay: Fixed[float]
+    calm: float  # an error with more power than this is larger than any target has been
+    upset: int  # whether there has been such an error since the last checkpoint
+    velocity: Pointer
+    mask: Fixed[Pointer]
+
+    @inline
+    def adapt(self, row: Pointer, targets: Pointer, pace: float) -> bool:
+        net, errors = self.net, self.errors
+        if net.outputs == 1:  # sending back 1, and scaling the step, need not wait for the error
+            size, loudness = float(targets[0] - net.output[0]), 1.0
+            errors[0] = 1.0
+        else:
+            size, loudness = 1.0, TINY
+            for output in range(net.outputs):
+                errors[output] = targets[output] - net.output[output]
+                loudness += errors[output] ** 2
+        if not size * size * loudness <= self.calm and not self.survives(targets, size * size * loudness):
+            return False
+
+        power, step = net.backward(errors), pace * self.rate
+        if self.normalised:
+            step *= loudness / (self.floor * loudness + power)
+        elif self.capped and step * power > self.cap * loudness:
+            step = self.cap * loudness / power
+        net.add_gradient(net.weights if self.plain else self.velocity, step * size, row, errors)
+        if not self.plain:
+            self.coast(pace * self.rate * self.decay)
+        return True
+
+    @kernel
+    def coast(self, shrink: float) -> None:
+        """Move by the velocity and the decay, and keep a part of that move as the next velocity."""
+        weights = self.net.weights
+        for at in range(0, self.net.size, LANES):
+            move = fma(-shrink, load(weights, at), load(self.velocity, at)) * load(self.mask, at)
+            store(weights, at, load(weights, at) + move + TINY - TINY)
+            store(self.velocity, at, fma(move, self.momentum, TINY) - TINY)
+
+    @kernel
+    def survives(self, targets: Pointer, error_power: float) -> bool:
+        level = 0.0
+        for output in range(self.net.outputs):
+            level += 4.0 * targets[output] * targets[output]
+        self.calm = max(self.calm, level)
+        self.upset |= error_power > self.calm
+        if self.capped or (self.normalised and self.rate < 2):
+            return error_power < 1e300  # these steps are stable, so a large error comes from the data
+        return error_power < DIVERGED * self.calm
+
+    @inline
+    def review(self, count: int) -> None:
+        if count % CHECKPOINT == 0:
+            if not self.upset:
+                copy(self.good, self.net.weights, self.net.size)
+            self.upset = 0
+
+    def recover(self) -> None:
+        super().recover()
+        self.velocity[:] = 0

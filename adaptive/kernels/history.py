@@ -1,0 +1,83 @@
+"""The kernels' tapped delay line: the recent scaled samples of every channel, and the row of taps."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .algebra import copy
+from .compiler import inline, kernel
+from .pointers import Pointer
+from .scaling import REVIEW
+from .struct import Fixed, Struct, Switch
+from .vectors import LANES, padded
+
+LARGEST = 1e15  # of a scaled sample, so that its square fits in float32
+
+
+class History(Struct):
+    """Each channel is a ring, stored twice over so that any stretch of it is contiguous, newest first."""
+
+    span: Fixed[int]  # of one ring: a power of two
+    runs: Fixed[int]  # of neighbouring taps
+    direct: Switch  # with a single run, the ring itself is the row
+    origin: Fixed[int]  # of the first run
+    head: int
+    samples: Pointer
+    gathered: Pointer
+    run_starts: Fixed[Pointer]
+    run_lengths: Fixed[Pointer]
+    first_column: Fixed[Pointer]  # of each channel, and then the number of columns
+
+    @classmethod
+    def build(cls, lags: Sequence[Sequence[int]], age: int, dtype: DTypeLike) -> Self:
+        """`lags` lists the taps of each channel. Rows up to `age` samples old stay within reach."""
+        span = 1 << max(REVIEW - 1, age + max(max(own, default=0) for own in lags)).bit_length()
+        places = np.concatenate([2 * span * channel + np.array(own, int) for channel, own in enumerate(lags)])
+        breaks = np.flatnonzero(np.diff(places, prepend=-2) != 1)
+        direct = breaks.size == 1
+        return cls(
+            span=span,
+            runs=breaks.size,
+            direct=direct,
+            origin=places[0],
+            samples=np.zeros(2 * span * len(lags) + LANES, dtype),
+            gathered=np.zeros(0 if direct else padded(places.size) + LANES, dtype),
+            run_starts=places[breaks].astype(np.int32),
+            run_lengths=np.diff(breaks, append=places.size).astype(np.int32),
+            first_column=np.cumsum([0, *map(len, lags)], dtype=np.int32),
+        )
+
+    @inline
+    def advance(self) -> None:
+        self.head = (self.head - 1) & (self.span - 1)
+
+    @inline
+    def recent(self, channel: int) -> Pointer:
+        return self.samples + (2 * self.span * channel + self.head)
+
+    @inline
+    def put(self, channel: int, z: float) -> None:
+        newest = self.recent(channel)
+        newest[0] = newest[self.span] = z
+
+    @inline
+    def row(self, age: int) -> Pointer:
+        """The taps as they stood `age` samples ago. Valid until the next call."""
+        ring = self.samples + (self.head + age)
+        if self.direct:
+            return ring + self.origin
+        column = 0
+        for run in range(self.runs):
+            copy(self.gathered + column, ring + self.run_starts[run], self.run_lengths[run])
+            column += self.run_lengths[run]
+        return self.gathered
+
+    @kernel
+    def rescale(self, channel: int, ratio: float, shift: float) -> None:
+        """Express a channel in new units, where old = ratio * new + shift. With no ratio, it held zeros."""
+        if ratio > 0:
+            ring = self.samples + 2 * self.span * channel
+            for at in range(2 * self.span):
+                ring[at] = max(-LARGEST, min(LARGEST, (ring[at] - shift) / ratio))

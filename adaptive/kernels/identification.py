@@ -1,0 +1,47 @@
+"""The identification loop.
+
+x(k) ─┬─► unknown system ─► y(k)
+      │                      │
+      └─► delay line ─► network ─► y^(k)
+                           ▲
+                    adapt ─┘ e = y(k) - y^(k)
+"""
+
+import math
+
+from .loop import FREE, FROZEN, Loop
+from .pointers import Pointer
+from .struct import Switch
+
+
+class Identification(Loop):
+    feedback: Switch  # whether the row has taps of the targets
+
+    def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
+        for k in range(count):
+            row_sound = self.take_inputs(x + k * self.inputs, mode)
+            row = self.history.row(0)
+            estimates = self.learner.estimate(row)
+
+            target_sound, same_units = True, True
+            for output in range(self.outputs):
+                channel, at = self.inputs + output, k * self.outputs + output
+                scaler = self.scalers[channel]
+                value, scale = scaler.unscaled(estimates[output]), scaler.scale
+                if not abs(value) < math.inf:
+                    return k
+                out[at] = scaler.plausible(value) if self.guarded and mode < FROZEN else value
+                if mode == FREE:
+                    if self.feedback and self.ran_away(channel, value):
+                        return k
+                    self.substitute(channel, value)
+                elif not self.take(channel, y[at], mode):
+                    self.substitute(channel, scaler.plausible(value))
+                    target_sound = False
+                same_units &= scaler.scale == scale  # or else the estimate no longer fits the target
+
+            row_sound &= target_sound or not self.feedback
+            if self.may_learn(row_sound, target_sound and same_units and mode < FROZEN) and not self.learn(row, mode):
+                return k
+            self.finish(mode)
+        return count

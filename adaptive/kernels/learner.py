@@ -1,0 +1,66 @@
+"""What the sample loop asks of a rule, and the behaviour that most rules share."""
+
+from .compiler import inline, kernel
+from .layers import Layers
+from .pointers import Pointer
+from .struct import Struct
+
+
+class Learner(Struct):
+    """A network and the state of the rule that trains it. Rows and targets are in scaled units."""
+
+    net: Layers
+    errors: Pointer
+    good: Pointer  # the weights to fall back on
+
+    @inline
+    def estimate(self, row: Pointer) -> Pointer:
+        return self.net.forward(row)
+
+    def adapt(self, row: Pointer, targets: Pointer, pace: float) -> bool:
+        """After `estimate` on the same row: learn, and return False if the rule has diverged.
+
+        `pace` is 1, or 0 to rehearse: the rule then updates all that it knows but the weights.
+        """
+        raise NotImplementedError
+
+    @inline
+    def review(self, count: int) -> None:
+        """Periodic work. `count` is the number of samples so far, a multiple of `REVIEW`."""
+
+    def recover(self) -> None:
+        """After divergence, go back to good weights. This runs in Python."""
+        self.net.weights[:] = self.good
+
+    @kernel
+    def publish(self, weights: Pointer) -> None:
+        """Write out the weights of the function that `estimate` computes."""
+        for at in range(self.net.size):
+            weights[at] = self.net.weights[at]
+
+    @kernel
+    def rescale(self, start: int, stop: int, output: int, ratio: float, shift: float) -> None:
+        """A channel has new units: old = ratio * new + shift.
+
+        It feeds the row's columns from `start` to `stop`, and is the target of `output` unless that is negative.
+        After a drastic change the old function says little about the new range, and would saturate the
+        hidden units, so the scaled weights stay as they are.
+        """
+        if not is_drastic(ratio, shift):
+            self.rewrite(self.net.weights, start, stop, output, ratio, shift, shift)
+            self.rewrite(self.good, start, stop, output, ratio, shift, shift)
+
+    @kernel
+    def rewrite(
+        self, weights: Pointer, start: int, stop: int, output: int, ratio: float, shift: float, lift: float
+    ) -> None:
+        """Express `weights` in new units. `lift` is `shift` for weights, and 0 for a difference of weights."""
+        for column in range(start, stop):
+            self.net.rescale_input(weights, column, ratio, shift)
+        if output >= 0:
+            self.net.rescale_output(weights, output, ratio, lift)
+
+
+@inline
+def is_drastic(ratio: float, shift: float) -> bool:
+    return not (1 / 4 < ratio < 8 and abs(shift) < 16)

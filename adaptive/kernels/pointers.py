@@ -1,0 +1,55 @@
+"""Bare pointers: how kernels see arrays.
+
+`p[i]` reads or writes an element and `p + i` is the rest of the array from there. A pointer has no length,
+no negative indices and no reference count, so it costs nothing to make or to pass. From Python, pass a
+C-contiguous array of the right dtype.
+"""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import from_dtype
+from numba.core import cgutils, types
+from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
+from numpy.typing import DTypeLike, NDArray
+
+Pointer: TypeAlias = NDArray[Any]
+
+
+class PointerType(types.CPointer):
+    """Numba's C pointer, with arithmetic and a way in from Python."""
+
+
+def pointer_to(dtype: DTypeLike) -> PointerType:
+    return PointerType(from_dtype(np.dtype(dtype)))
+
+
+FLOATS = pointer_to(np.float64)
+INTEGERS = pointer_to(np.int64)
+
+register_model(PointerType)(models.PointerModel)
+
+
+@type_callable(operator.add)
+def _type_offset(context: Any) -> Any:
+    def result(pointer: types.Type, offset: types.Type) -> types.Type | None:
+        return pointer if isinstance(pointer, PointerType) and isinstance(offset, types.Integer) else None
+
+    return result
+
+
+@lower_builtin(operator.add, PointerType, types.Integer)
+def _offset(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(args[0], [offset], inbounds=True)
+
+
+@unbox(PointerType)
+def _unbox(kind: PointerType, array: Any, c: Any) -> NativeValue:
+    buffer = c.pyapi.alloca_buffer()
+    failed = cgutils.is_not_null(c.builder, c.pyapi.get_buffer(array, buffer))
+    address = c.builder.load(c.builder.bitcast(buffer, c.context.get_value_type(kind).as_pointer()))
+    with c.builder.if_then(c.builder.not_(failed)):
+        c.pyapi.release_buffer(buffer)  # the caller's reference keeps the array alive
+    return NativeValue(address, is_error=failed)

@@ -1,0 +1,161 @@
+"""The prediction loop, for a horizon of d samples.
+
+x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
+      │                            ▲ │   e = x(k) - x^(k)
+      │                     adapt ─┘ │ copy weights
+      │                              ▼
+      └─────────► delay line ─►    twin  ─► x^(k+d)
+
+The series are the loop's targets, and its inputs are those known in advance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .compiler import inline, kernel
+from .errors import ErrorSpread
+from .function import Function
+from .loop import FREE, FROZEN, Loop
+from .pointers import Pointer
+from .struct import Fixed, Struct
+
+
+class SharedTwin(Struct):
+    """A twin that is copied at every sample can share the learner's memory."""
+
+    @inline
+    def follow(self, loop: Loop) -> bool:
+        """Copy the learner's weights if it is time to, and say whether it was."""
+        return True
+
+    @inline
+    def forecast(self, loop: Loop, row: Pointer, out: Pointer) -> None:
+        scaled = loop.learner.estimate(row)
+        for output in range(loop.outputs):
+            out[output] = loop.scalers[loop.inputs + output].unscaled(scaled[output])
+
+
+class CopiedTwin(Struct):
+    """A twin with weights and units of its own, which hold still between copies."""
+
+    every: Fixed[int]
+    function: Function
+    row: Pointer
+
+    @inline
+    def follow(self, loop: Loop) -> bool:
+        if loop.count % self.every:
+            return False
+        loop.copy_to(self.function)
+        return True
+
+    @kernel
+    def forecast(self, loop: Loop, row: Pointer, out: Pointer) -> None:
+        columns = loop.history.first_column
+        for channel in range(loop.inputs + loop.outputs):
+            for column in range(columns[channel], columns[channel + 1]):
+                self.row[column] = loop.scalers[channel].unscaled(row[column])
+        self.function.evaluate(self.row, out, 1)
+
+
+class Prediction(Loop):
+    horizon: Fixed[int]
+    twin_ready: int  # whether the twin has been given anything learnt
+    due: int  # the place in `issued` of the forecast for the coming sample
+    pending: int  # how many of `issued` are forecasts: fewer than `horizon` at the start
+    coverage: float  # if set, the half-widths of such intervals follow the forecasts in `out`
+    issued: Pointer  # (horizon, outputs)
+    levels: Pointer  # of the error, when each was issued
+    last: Pointer  # the newest sound sample of each series
+    spreads: list[ErrorSpread]
+    twin: SharedTwin | CopiedTwin
+
+    @staticmethod
+    def fields(horizon: int, copy_every: int, function: Function, fitted: bool) -> dict[str, Any]:
+        """What `build` needs beyond a plain loop's fields, for a twin that starts as `function`."""
+        outputs, twin = (
+            function.layers.outputs,
+            CopiedTwin(every=copy_every, function=function, row=function.row),
+        )
+        return {
+            "horizon": horizon,
+            "twin_ready": fitted,
+            "issued": np.zeros((horizon, outputs)),
+            "levels": np.zeros((horizon, outputs)),
+            "last": np.zeros(outputs),
+            "spreads": [ErrorSpread.build()] * outputs,
+            "twin": SharedTwin() if copy_every == 1 else twin,
+        }
+
+    def empty(self) -> None:
+        super().empty()
+        self.pending = 0
+
+    def pending_forecasts(self) -> Pointer:
+        """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
+        forecasts = np.roll(self.issued, -self.due, axis=0)
+        forecasts[: self.horizon - self.pending] = self.last
+        return forecasts
+
+    def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
+        for k in range(count):
+            sound = self.take_inputs(x + k * self.inputs, mode)
+            sound &= self.take_series(y + k * self.outputs, mode)
+            if self.may_learn(sound, mode < FROZEN):
+                row = self.history.row(self.horizon)
+                self.learner.estimate(row)
+                if not self.learn(row, mode):
+                    return k
+            self.finish(mode)
+            if mode < FROZEN and self.twin.follow(self):
+                self.twin_ready = self.learnt
+
+            forecasts = out + k * self.outputs
+            self.twin.forecast(self, self.history.row(0), forecasts)
+            if not self.issue(forecasts, mode):
+                return k
+            if self.coverage:
+                self.half_widths(self.coverage, out + (count + k) * self.outputs)
+        return count
+
+    @inline
+    def take_series(self, y: Pointer, mode: int) -> bool:
+        """Score the forecasts that fall due. One of them stands in for a sample that is missing."""
+        sound = True
+        for output in range(self.outputs):
+            channel, at = self.inputs + output, self.due * self.outputs + output
+            expected = self.issued[at] if self.pending == self.horizon else self.last[output]
+            if mode == FREE:
+                self.substitute(channel, expected)
+            elif self.take(channel, y[output], mode):
+                self.last[output] = y[output]
+                if self.pending == self.horizon:
+                    self.spreads[output].add(abs(y[output] - expected), self.levels[at])
+            else:
+                self.substitute(channel, self.scalers[channel].plausible(expected))
+                sound = False
+        return sound
+
+    @inline
+    def issue(self, forecasts: Pointer, mode: int) -> bool:
+        """Guard the twin's forecasts and keep them until they fall due. False if they have diverged."""
+        for output in range(self.outputs):
+            channel, at, value = self.inputs + output, self.due * self.outputs + output, forecasts[output]
+            if not abs(value) < math.inf or (mode == FREE and self.twin_ready and self.ran_away(channel, value)):
+                return False
+            if self.guarded and not self.twin_ready:
+                value = self.last[output]
+            elif self.guarded and mode < FROZEN:
+                value = self.scalers[channel].plausible(value)
+            forecasts[output] = self.issued[at] = value
+            self.levels[at] = self.spreads[output].level
+        self.due = self.due + 1 if self.due + 1 < self.horizon else 0
+        self.pending = min(self.pending + 1, self.horizon)
+        return True
+
+    @kernel
+    def half_widths(self, coverage: float, out: Pointer) -> None:
+        for output in range(self.outputs):
+            out[output] = self.spreads[output].half_width(coverage)

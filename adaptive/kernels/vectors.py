@@ -1,0 +1,173 @@
+"""Vectors of eight floats, which LLVM lowers to whatever the CPU has.
+
+They support `+ - * /` and negation, and a number may stand in for a vector in any operation that has one.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+Vector: TypeAlias = Any
+
+
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(VectorType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(lanes))(lanes))
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, cgutils.int32_t(0))
+    return _shuffle(builder, first, [0] * LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = context.get_value_type(VectorType(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(args[0], [args[1]], inbounds=True), kind.as_pointer())
+
+
+@intrinsic
+def load(_: Any, pointer: Any, index: Any) -> Any:
+    """pointer[index : index + LANES]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return VectorType(pointer.dtype)(pointer, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
+    """pointer[index : index + LANES] = vector"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.none(pointer, types.intp, VectorType(pointer.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, number: Any, like: Any) -> Any:
+    """`number` in every lane, in the precision of the pointer or vector `like`."""
+    return VectorType(like.dtype)(like.dtype, like), lambda _c, builder, _s, args: _spread(builder, args[0])
+
+
+@intrinsic
+def first(_: Any, vector: Any, count: Any) -> Any:
+    """The first `count` lanes of `vector`, and zeros after them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(cgutils.int32_t, LANES)(list(range(LANES)))
+        kept = builder.icmp_signed("<", lanes, _spread(builder, args[1]))
+        return builder.select(kept, args[0], args[0].type(None))
+
+    return vector(vector, types.int32), emit
+
+
+@intrinsic
+def is_double(_: Any, like: Any) -> Any:
+    """Whether a pointer or vector holds float64: a constant to the compiler."""
+    return types.boolean(like), lambda *_: cgutils.bool_t(like.dtype == types.float64)
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = args[0]
+            while half := value.type.count // 2:  # a fixed order, so the bits are the same on every CPU
+                lanes = list(range(2 * half))
+                value = combine(builder, *(_shuffle(builder, value, part) for part in (lanes[:half], lanes[half:])))
+            return builder.extract_element(value, cgutils.int32_t(0))
+
+        return vector.dtype(vector), emit
+
+    return reduce
+
+
+def _lanewise(function: Any, emit: Callable[..., Any], arity: int = 2) -> Any:
+    """Define `function` on vectors, and on numbers mixed with them."""
+
+    def result(*args: types.Type) -> types.Type | None:
+        vectors = {arg for arg in args if not isinstance(arg, types.Number)}
+        return vectors.pop() if len(vectors) == 1 and isinstance(next(iter(vectors)), VectorType) else None
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = signature.return_type
+        operands = [
+            arg if kind == vector else _spread(builder, context.cast(builder, arg, kind, vector.dtype))
+            for arg, kind in zip(args, signature.args, strict=True)
+        ]
+        return emit(builder, *operands)
+
+    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b), 3: lambda a, b, c: result(a, b, c)}
+    type_callable(function)(lambda context: typers[arity])
+    for kinds in itertools.product((VectorType, types.Number), repeat=arity):
+        if VectorType in kinds:
+            lower_builtin(function, *kinds)(lower)
+    return function
+
+
+def _operation(emit: Callable[..., Any], arity: int = 2) -> Callable[..., Vector]:
+    def only_in_kernels(*args: Vector) -> Vector:
+        raise TypeError("vectors exist only in compiled code")
+
+    return _lanewise(only_in_kernels, emit, arity)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        kind = args[0].type
+        full_name = f"llvm.{name}.v{LANES}{kind.element.intrinsic_name}"
+        declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * len(args)), full_name)
+        return builder.call(declared, args)
+
+    return emit
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _if_positive(builder: Any, test: Any, yes: Any, no: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", test, test.type(None)), yes, no)
+
+
+for _name, _emit in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _lanewise(getattr(operator, _name), getattr(ir.IRBuilder, _emit))
+    _lanewise(getattr(operator, "i" + _name), getattr(ir.IRBuilder, _emit))
+_lanewise(operator.neg, ir.IRBuilder.fneg, 1)
+
+fma = _operation(_llvm("fmuladd"), 3)  # a * b + c
+root = _operation(_llvm("sqrt"), 1)
+smaller = _operation(_smaller)
+larger = _operation(_larger)
+if_positive = _operation(_if_positive, 3)  # b where a > 0, else c
+total = _reduction(ir.IRBuilder.fadd)
+smallest = _reduction(_smaller)
+largest = _reduction(_larger)
