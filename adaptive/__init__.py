@@ -1,0 +1,37 @@
+"""Learn from a signal while it flows: identify, predict and cancel, sample by sample."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Each name is imported on first use, because Numba takes most of a second to load.
+_HOMES = {
+    "Identifier": "identifier",
+    "Kalman": "rules",
+    "LMS": "rules",
+    "NLMS": "rules",
+    "Network": "network",
+    "Predictor": "predictor",
+    "RLS": "rules",
+    "load": "storage",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from .identifier import Identifier as Identifier
+    from .network import Network as Network
+    from .predictor import Predictor as Predictor
+    from .rules import LMS as LMS
+    from .rules import NLMS as NLMS
+    from .rules import RLS as RLS
+    from .rules import Kalman as Kalman
+    from .storage import load as load
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adaptive' has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

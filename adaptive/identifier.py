@@ -1,0 +1,103 @@
+"""System identification: a delay line feeds a network, which adapts to match the target.
+
+x(k) ─┬─► unknown system ─► y(k)
+      │                      │
+      └─► delay line ─► network ─► y^(k)
+                           ▲
+                    adapt ─┘ e = y(k) - y^(k)
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streams import checks
+from streams.checks import Floats, Taps
+
+from .kernels.identification import Identification
+from .kernels.loop import FREE, FROZEN, LEARN, Loop
+from .model import Model
+from .network import Hidden, Network
+from .rules import Rule
+
+
+class Identifier(Model):
+    """Learns y(k) from x(k-delay), ..., x(k-delay-taps+1) and y(k-1), ..., y(k-feedback).
+
+    `taps` may list single lags. The other arguments are those of `Network`.
+    """
+
+    def __init__(
+        self,
+        taps: Taps = 16,
+        hidden: Hidden = None,
+        feedback: int = 0,
+        rule: Rule | str = "kalman",
+        seed: int = 0,
+        *,
+        delay: int = 0,
+        activation: str = "tanh",
+        scale: bool = True,
+        bias: bool = True,
+        bypass: bool = True,
+    ) -> None:
+        self.lags = checks.lags(taps)
+        self.feedback = checks.whole("feedback", feedback, 0, checks.MAX_TAPS)
+        self.delay = checks.whole("delay", delay, 0, checks.MAX_LAG)
+        wiring = {"taps": checks.as_taps(self.lags), "feedback": self.feedback, "delay": self.delay}
+        super().__init__(
+            wiring, hidden, activation=activation, rule=rule, seed=seed, scale=scale, bias=bias, bypass=bypass
+        )
+
+    def step(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Any:
+        """Estimate y(k) from x(k) and the past, and then learn from y(k). Each is a number, or one a channel."""
+        if self._sample and learn:
+            try:
+                estimate = self._sample(x, y)
+            except (TypeError, ValueError):
+                pass  # not two plain numbers
+            else:
+                if estimate != estimate:
+                    raise self._diverged(LEARN)
+                return estimate
+        inputs, outputs = self._channels or (None, None)
+        x, y = checks.frame("x", x, inputs), None if y is None else checks.frame("y", y, outputs)
+        estimates = self._estimate(x, y, learn)
+        if self._runner and x.ndim == estimates.ndim == 1:
+            self._sample = self._runner.sample
+        return estimates.item() if estimates.ndim == 1 else estimates[0]
+
+    def process(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Floats:
+        """`step` through a block, (samples,) or (samples, channels). The estimates are shaped like `y`.
+
+        With `learn=False` the weights are frozen. With no `y` they are frozen too, and the feedback taps
+        take the model's own estimates: a free run.
+        """
+        inputs, outputs = self._channels or (None, None)
+        x, y = checks.frames("x", x, inputs), None if y is None else checks.frames("y", y, outputs)
+        if y is not None and len(x) != len(y):
+            raise ValueError(f"x and y must have the same length; got shapes {x.shape} and {y.shape}")
+        return self._estimate(x, y, learn)
+
+    def _estimate(self, x: Floats, y: Floats | None, learn: bool) -> Floats:
+        if y is None:
+            outputs = self._start.shape.outputs
+            y = out = np.empty(len(x) if outputs == 1 else (len(x), outputs))
+            mode = FREE
+        else:
+            out, mode = np.empty(y.shape), LEARN if learn else FROZEN
+        if len(x):
+            self._run(self._running(checks.width(x), checks.width(y)), x, y, out, len(x), mode)
+        return out
+
+    @property
+    def _plain_channels(self) -> tuple[int, int]:
+        return 1, 1
+
+    def _lags(self, inputs: int, outputs: int) -> list[list[int]]:
+        return [[lag + self.delay for lag in self.lags]] * inputs + [list(range(1, self.feedback + 1))] * outputs
+
+    def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
+        feedback = self.feedback > 0
+        return network._wire(Identification, self._lags(inputs, outputs), {"feedback": feedback}, feedback=feedback)

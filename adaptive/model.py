@@ -1,0 +1,139 @@
+"""What `Identifier` and `Predictor` share: a network, wired to delay lines once the channels are known."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from streams.checks import Floats
+
+from .kernels.calls import Runner
+from .kernels.loop import FREE, FROZEN, REHEARSE, Loop
+from .network import Hidden, Network, diverged, layer_sizes
+from .storage import Arrays, Description, Stored, part, prefixed
+
+REHEARSAL = 8192  # samples at the end of a fitted record, from which the rule picks up the stream
+
+
+class Model(Stored):
+    """In the loop's terms, `x` holds the inputs and `y` the targets, whichever the block diagram."""
+
+    def __init__(self, wiring: dict[str, Any], hidden: Hidden, **options: Any) -> None:
+        self.notes = {}
+        self._wiring = wiring
+        self._hidden = hidden if hidden is None else list(layer_sizes(hidden))
+        self._options = options
+        self._channels: tuple[int, int] | None = None  # of x and of y, from the first data on
+        self._start = self._new_network(*self._plain_channels)  # this checks the options now, not at first use
+        self._options = {name: self._start.settings[name] for name in options}
+        self._loop: Loop | None = None
+        self._runner: Runner | None = None
+        self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
+
+    @property
+    def _plain_channels(self) -> tuple[int, int]:
+        """The channels to assume before any data has come."""
+        raise NotImplementedError
+
+    def _lags(self, inputs: int, outputs: int) -> list[list[int]]:
+        """The taps of each input channel and then of each target, in the order of the network's row."""
+        raise NotImplementedError
+
+    def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build a model like this one."""
+        return {**self._wiring, "hidden": self._hidden, **self._options}
+
+    @property
+    def samples(self) -> int:
+        """How many samples it has been given."""
+        return self._loop.count if self._loop else 0
+
+    @property
+    def missing(self) -> int:
+        """How many of the values in them were NaN or infinite."""
+        return self._loop.missing if self._loop else 0
+
+    @property
+    def network(self) -> Network:
+        """A snapshot in the user's own units: the function that frozen use computes."""
+        function = self._start._function.copy()
+        if self._loop:
+            self._loop.bind(Loop.copy_to, function.numba_type())(function)
+        return self._start._holding(function)
+
+    def reset(self) -> None:
+        """Start a new recording: empty the delay lines, and keep what was learnt."""
+        if self._loop:
+            self._loop.empty()
+
+    def __repr__(self) -> str:
+        wiring = ", ".join(f"{name}={value}" for name, value in self._wiring.items())
+        return f"{type(self).__name__}({wiring}, hidden={self._start.shape.hidden or 0}, rule={self._start.rule})"
+
+    def _new_network(self, inputs: int, outputs: int) -> Network:
+        return Network(sum(map(len, self._lags(inputs, outputs))), self._hidden, outputs, **self._options)
+
+    def _connect(self, inputs: int, outputs: int, network: Network | None = None) -> Loop:
+        """Fix the channel counts, and start from `network` or from a new one."""
+        network = network or self._new_network(inputs, outputs)
+        loop = self._wire(network, inputs, outputs)
+        self._start, self._channels, self._loop = network, (inputs, outputs), loop
+        self._runner = self._sample = None
+        return loop
+
+    def _running(self, inputs: int, outputs: int) -> Runner:
+        if self._runner is None:
+            self._runner = Runner(self._loop or self._connect(inputs, outputs), self._start.rule.first_order)
+        return self._runner
+
+    def _run(self, runner: Runner, x: Floats, y: Floats, out: Floats, count: int, mode: int) -> None:
+        if runner.block(x, y, out, count, mode) < count:
+            raise self._diverged(mode)
+
+    def _diverged(self, mode: int) -> ArithmeticError:
+        assert self._loop
+        if mode < FROZEN:
+            self._loop.recover()
+            return diverged(self._start.rule)
+        self._loop.empty()
+        return runaway(mode)
+
+    def _adopt(self, network: Network, x: Floats, y: Floats) -> None:
+        """Take on a fitted network, ready to stream on from the end of the record (samples, channels).
+
+        In `network.units`, all the taps of a channel share one centre and scale, as does a target with its taps.
+        """
+        loop = self._connect(x.shape[1], y.shape[1], network)
+        loop.widen_ranges([*x.T, *y.T])
+        start = max(0, len(x) - REHEARSAL - loop.history.span)
+        loop.count = start
+        x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
+        self._run(self._running(x.shape[1], y.shape[1]), x, y, np.empty_like(y), len(y), REHEARSE)
+
+    def _dump(self) -> tuple[Description, Arrays]:
+        network, arrays = self._start._dump()
+        state = prefixed("loop", self._loop.state()) if self._loop else {}
+        description = {"settings": self.settings, "channels": self._channels, "start": network}
+        return description, {**prefixed("start", arrays), **state}
+
+    @classmethod
+    def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
+        model = cls(**description["settings"])
+        if description["channels"]:
+            inputs, outputs = description["channels"]
+            network = Network._rebuild(description["start"], part("start", arrays))
+            model._connect(inputs, outputs, network).restore(part("loop", arrays))
+        return model
+
+
+def runaway(mode: int) -> ArithmeticError:
+    if mode != FREE:
+        return ArithmeticError("the frozen model diverged: its output overflowed. Check the size of the input.")
+    return ArithmeticError(
+        "the free run diverged: the model is unstable when fed its own outputs. The weights are kept. "
+        "Train it on a longer or more varied record, or with fit."
+    )

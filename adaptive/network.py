@@ -1,0 +1,270 @@
+"""The network: y = V h + A z + c, where h = f(W z + b) through any number of layers."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numba.core import types
+from numpy.typing import ArrayLike, NDArray
+
+from streams import checks
+from streams.checks import Floats
+
+from .kernels.activations import ACTIVATIONS
+from .kernels.calls import Runner
+from .kernels.function import Function
+from .kernels.identification import Identification
+from .kernels.layers import Shape
+from .kernels.loop import LEARN, Loop
+from .kernels.pointers import FLOATS
+from .rules import Rule, Task, as_rule
+from .storage import Arrays, Description, Stored, part, prefixed
+
+MAX_WEIGHTS = 2**22
+MAX_UNITS = 2**14
+MAX_DEPTH = 32
+
+Hidden = int | Iterable[int] | None
+
+
+class Units(NamedTuple):
+    """The network sees z = (x - input_centre) * input_gain, and gives output_centre + output_scale * y."""
+
+    input_centre: Floats
+    input_gain: Floats
+    output_centre: Floats
+    output_scale: Floats
+
+
+class Network(Stored):
+    """A feed-forward network with a linear bypass, which can learn from one row at a time.
+
+    `hidden` is a count of units, a tuple of layer sizes, 0 for a linear filter, or None to let the rule choose.
+    With `scale`, inputs and targets may be in any units. `hidden=0, scale=False, bias=False` is the textbook filter.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        hidden: Hidden = None,
+        outputs: int = 1,
+        *,
+        activation: str = "tanh",
+        rule: Rule | str = "kalman",
+        seed: int = 0,
+        scale: bool = True,
+        bias: bool = True,
+        bypass: bool = True,
+    ) -> None:
+        inputs = checks.whole("inputs", inputs, 1, MAX_WEIGHTS)
+        outputs = checks.whole("outputs", outputs, 1, MAX_UNITS)
+        self.rule = as_rule(rule)
+        self.seed = checks.whole("seed", seed, 0, 2**63 - 1)
+        self.scale = checks.one_of("scale", scale, (True, False))
+        self.bypass = checks.one_of("bypass", bypass, (True, False))
+        self.shape = Shape(
+            inputs,
+            layer_sizes(self.rule.default_hidden(inputs, outputs) if hidden is None else hidden),
+            outputs,
+            checks.one_of("activation", activation, ACTIVATIONS),
+            checks.one_of("bias", bias, (True, False)),
+        )
+        if self.shape.size > MAX_WEIGHTS:
+            raise ValueError(
+                f"a network may have {MAX_WEIGHTS:,} weights; {inputs:,} inputs, hidden={hidden} and "
+                f"{outputs} output(s) need {self.shape.size:,}"
+            )
+        if not bypass and not self.shape.hidden:
+            raise ValueError("with hidden=0 the bypass is the whole network; got bypass=False")
+        self.notes = {}
+        self.fitted = False  # whether the weights and units were given, and are to be kept when learning starts
+        self._free = self.shape.trainable(bypass)
+        self._function = Function.build(self.shape, self.random_weights(np.random.default_rng(seed)))
+        self._loop: Loop | None = None  # the rule's state, from the first `learn` on
+
+    def __call__(self, rows: ArrayLike) -> Any:
+        """The output for one row, or for (rows, inputs). A single output has no axis of its own."""
+        rows = self._rows(rows)
+        out = np.empty((*rows.shape[:-1], self.shape.outputs))
+        self._evaluate(rows, out, rows.size // self.shape.inputs)
+        if self.shape.outputs > 1:
+            return out
+        return out.item() if rows.ndim == 1 else out[:, 0]
+
+    def learn(self, row: ArrayLike, target: ArrayLike) -> Any:
+        """Return the output for `row`, and then take one step of the rule towards `target`."""
+        row = checks.frame("row", row, self.shape.inputs)[0]
+        target = checks.frame("target", target, self.shape.outputs)
+        output = self(row)
+        runner, publish = self._learning
+        survived = runner.block(row, target, np.empty(self.shape.outputs), 1, LEARN)
+        if not survived:
+            runner.loop.recover()
+        publish(self._function)
+        if not survived:
+            raise diverged(self.rule)
+        return output
+
+    def jacobian(self, rows: ArrayLike) -> tuple[Floats, Floats]:
+        """The outputs, (rows, outputs), and their slopes with respect to `weights`, (rows, outputs, weights).
+
+        The slopes are those of the scaled outputs.
+        """
+        rows = self._rows(rows)
+        out = np.empty((rows.size // self.shape.inputs, self.shape.outputs))
+        slopes = np.empty((*out.shape, self._function.layers.size))
+        kernel = self._function.bind(Function.jacobian, FLOATS, FLOATS, FLOATS, types.intp, FLOATS)
+        kernel(rows, out, slopes, len(out), np.empty(self.shape.outputs))
+        return out, slopes.take(self._places, axis=2)
+
+    @property
+    def weights(self) -> Floats:
+        """All the weights, in scaled units, as one vector. `shape.split` cuts it into matrices."""
+        return _read_only(self._function.layers.weights[self._places])
+
+    @weights.setter
+    def weights(self, weights: ArrayLike) -> None:
+        weights = checks.floats("weights", weights)
+        if weights.shape != self._free.shape or not np.isfinite(weights).all():
+            raise ValueError(f"weights must be {self._free.size} finite numbers; got shape {weights.shape}")
+        self._function.layers.weights[self._places] = weights * self._free
+        self._restart()
+
+    @property
+    def free(self) -> NDArray[np.bool_]:
+        """Which of the weights exist. The others, pruned or switched off, stay at zero."""
+        return _read_only(self._free.copy())
+
+    @free.setter
+    def free(self, free: ArrayLike) -> None:
+        self._free = self.shape.trainable(self.bypass) & np.asarray(free, bool)
+        self.weights = self.weights
+
+    @property
+    def units(self) -> Units:
+        return Units(*(_read_only(getattr(self._function, name).copy()) for name in Units._fields))
+
+    @units.setter
+    def units(self, units: Units) -> None:
+        for name, values in zip(Units._fields, units, strict=True):
+            setattr(self._function, name, values)
+        self._restart()
+
+    @property
+    def linear(self) -> Floats:
+        """The bypass in the user's units, (inputs,) or (outputs, inputs): with no hidden units, the FIR filter."""
+        units = self.units
+        matrix = self.shape.split(self.weights)[-2] * units.input_gain * units.output_scale[:, None]
+        return matrix[0] if self.shape.outputs == 1 else matrix
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build a network like this one."""
+        shape = self.shape
+        sizes = {"inputs": shape.inputs, "hidden": list(shape.hidden), "outputs": shape.outputs}
+        switches = {"scale": self.scale, "bias": shape.bias, "bypass": self.bypass}
+        return {
+            **sizes,
+            "activation": shape.activation,
+            "rule": self.rule.describe(),
+            "seed": self.seed,
+            **switches,
+        }
+
+    def random_weights(self, generator: np.random.Generator) -> Floats:
+        """A place to start: hidden units that span their inputs, outputs near zero, and no bypass."""
+        weights = np.zeros(self.shape.size)
+        *layers, outer, _, _ = self.shape.split(weights)
+        for matrix, biases in zip(layers[::2], layers[1::2], strict=True):
+            matrix[:] = generator.standard_normal(matrix.shape) / np.sqrt(matrix.shape[1])
+            biases[:] = 0.5 * generator.standard_normal(biases.shape)
+        outer[:] = 0.1 * generator.standard_normal(outer.shape) / np.sqrt(max(1, outer.shape[1]))
+        return weights * self._free
+
+    def __repr__(self) -> str:
+        shape = self.shape
+        return f"Network({shape.inputs}, {shape.hidden or 0}, {shape.outputs}, activation={shape.activation!r}, rule={self.rule})"
+
+    def _wire(self, kind: type[Loop], lags: list[list[int]], task: dict[str, Any], **fields: Any) -> Loop:
+        """A loop that starts from this network. `lags` lists the taps of each input channel and each target."""
+        learner = self.rule.learner(
+            Task(self.shape, self.weights, self._free, self.scale, self.fitted, self.seed, **task)
+        )
+        loop = kind.build(learner, lags, task.get("horizon", 0), self.scale, self.shape.bias, **fields)
+        if self.fitted:
+            loop.latch_to(self._function)
+        return loop
+
+    def _holding(self, function: Function) -> Self:
+        """A network like this one, which computes `function`."""
+        network = object.__new__(type(self))
+        vars(network).update(vars(self), notes={}, _function=function)
+        network._restart()
+        vars(network).pop("_evaluate", None)
+        return network
+
+    def _restart(self) -> None:
+        self.fitted, self._loop = True, None
+        vars(self).pop("_learning", None)
+
+    def _rows(self, rows: ArrayLike) -> Floats:
+        rows, inputs = checks.floats("rows", rows), self.shape.inputs
+        if inputs == 1 and (rows.ndim == 0 or (rows.ndim == 1 and rows.size != 1)):
+            return rows[..., None]
+        if rows.ndim not in (1, 2) or rows.shape[-1] != inputs:
+            raise ValueError(f"rows must have shape ({inputs},) or (rows, {inputs}); got {rows.shape}")
+        return rows
+
+    @cached_property
+    def _places(self) -> NDArray[np.int32]:
+        return self.shape.places()
+
+    @cached_property
+    def _evaluate(self) -> Callable[..., None]:
+        return self._function.bind(Function.evaluate, FLOATS, FLOATS, types.intp)
+
+    @cached_property
+    def _learning(self) -> tuple[Runner, Callable[..., None]]:
+        loop = self._loop = self._loop or self._wire_alone()
+        return Runner(loop, self.rule.first_order), loop.bind(Loop.copy_to, self._function.numba_type())
+
+    def _wire_alone(self) -> Loop:
+        return self._wire(Identification, [[0]] * self.shape.inputs + [[]] * self.shape.outputs, {})
+
+    def _dump(self) -> tuple[Description, Arrays]:
+        arrays = {"weights": self.weights, "free": self._free, **self.units._asdict()}
+        if self._loop:
+            arrays.update(prefixed("loop", self._loop.state()))
+        return {"settings": self.settings, "fitted": self.fitted}, arrays
+
+    @classmethod
+    def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
+        network = cls(**description["settings"])
+        network.free, network.weights = arrays["free"], arrays["weights"]
+        network.units = Units(*(arrays[name] for name in Units._fields))
+        network.fitted = description["fitted"]
+        if state := part("loop", arrays):
+            network._loop = network._wire_alone()
+            network._loop.restore(state)
+        return network
+
+
+def layer_sizes(hidden: Any) -> tuple[int, ...]:
+    if isinstance(hidden, str) or not isinstance(hidden, Iterable):
+        return (int(hidden),) if checks.whole("hidden", hidden, 0, MAX_UNITS) else ()
+    sizes = tuple(checks.whole("each layer in hidden", size, 1, MAX_UNITS) for size in hidden)
+    checks.whole("the number of layers in hidden", len(sizes), 0, MAX_DEPTH)
+    return sizes
+
+
+def diverged(rule: Rule) -> ArithmeticError:
+    return ArithmeticError(
+        f"{rule} diverged: its steps are too large for this signal, so the error grew without bound. "
+        "The last good weights are kept. Lower the rate, or use the default rule."
+    )
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False  # it is a copy, so writing to it would silently change nothing
+    return array

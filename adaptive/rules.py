@@ -1,0 +1,176 @@
+"""The ways a network learns from one sample. Each holds its settings and sets up its kernel."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streams import checks
+
+from .kernels.gradient import GradientDescent
+from .kernels.layers import Layers, Shape
+from .kernels.learner import Learner
+from .kernels.rls import LeastSquares
+from .kernels.vectors import padded
+
+MAX_COVARIANCE = 4200  # weights that RLS will hold a full covariance for
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a rule is asked to train, and on what kind of stream."""
+
+    shape: Shape
+    weights: NDArray[np.float64]
+    free: NDArray[np.bool_]  # the weights that may move
+    scaled: bool = True
+    fitted: bool = False  # whether the weights are already worth keeping
+    seed: int = 0
+    horizon: int = 0  # of a predictor; 0 in identification
+    feedback: bool = False  # whether the row holds past targets
+
+
+@dataclass(frozen=True)
+class Rule:
+    first_order: ClassVar[bool] = False  # cheap enough to work in float32, and to compile for each layout
+
+    def default_hidden(self, inputs: int, outputs: int) -> int:
+        return 8
+
+    def learner(self, task: Task) -> Learner:
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": type(self).__name__.lower(), **dataclasses.asdict(self)}
+
+    def _check(self, name: str, least: float, most: float, ends: str) -> None:
+        value = checks.real(f"{type(self).__name__}'s {name}", getattr(self, name), least, most, ends)
+        object.__setattr__(self, name, value)
+
+    def _parts(self, task: Task) -> dict[str, Any]:
+        """The fields that every `Learner` has."""
+        net = Layers.build(task.shape, task.weights, np.float32 if self.first_order and task.scaled else np.float64)
+        return {"net": net, "errors": np.zeros_like(net.output), "good": net.weights}
+
+    def _descent(self, task: Task, momentum: float = 0.0, decay: float = 0.0, **step: float) -> Learner:
+        parts = self._parts(task)
+        plain = not momentum and not decay and np.array_equal(task.free, task.shape.trainable())
+        mask = np.zeros(0 if plain else parts["net"].size, parts["good"].dtype)
+        if not plain:
+            mask[task.shape.places()] = task.free
+        return GradientDescent(
+            **parts,
+            **step,
+            plain=plain,
+            momentum=momentum,
+            decay=decay,
+            calm=4.0,
+            mask=mask,
+            velocity=0 * mask,
+        )
+
+
+@dataclass(frozen=True)
+class LMS(Rule):
+    """Backpropagation, sample by sample: Δw = rate * (e dy/dw - decay * w) + momentum * the last Δw.
+
+    With no `rate` it is chosen from the network's size, and cut on any sample where it would overshoot.
+    """
+
+    rate: float | None = None
+    momentum: float = 0.0
+    decay: float = 0.0
+    first_order: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            self._check("rate", 0, 1e6, "[]")
+        self._check("momentum", 0, 1, "[)")
+        self._check("decay", 0, 1e6, "[]")
+
+    def learner(self, task: Task) -> Learner:
+        if self.rate is not None:
+            return self._descent(task, self.momentum, self.decay, rate=self.rate)
+        rate = 0.3 * (1 - self.momentum) / (task.shape.inputs + sum(task.shape.hidden) / 2 + 4)
+        return self._descent(task, self.momentum, self.decay, rate=rate, capped=True, cap=1 - self.momentum)
+
+
+@dataclass(frozen=True)
+class NLMS(Rule):
+    """Normalised LMS: Δw = rate * e g / (floor + g.g), where g = dy/dw."""
+
+    rate: float = 0.3
+    floor: float = 1e-3
+    first_order: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self._check("rate", 0, 1e6, "[]")
+        self._check("floor", 0, 1e30, "(]")
+
+    def learner(self, task: Task) -> Learner:
+        return self._descent(task, rate=self.rate, floor=self.floor, normalised=True)
+
+
+@dataclass(frozen=True)
+class RLS(Rule):
+    """Recursive least squares, which weighs the error of n samples ago by forgetting ** n.
+
+    The covariance starts at `prior` times the identity: by default 1000, or 10 with hidden units.
+    """
+
+    forgetting: float = 0.9995
+    prior: float | None = None
+
+    def __post_init__(self) -> None:
+        self._check("forgetting", 0, 1, "(]")
+        if self.prior is not None:
+            self._check("prior", 0, 1e12, "(]")
+
+    def learner(self, task: Task) -> Learner:
+        shape, parts = task.shape, self._parts(task)
+        places = np.sort(shape.places()[task.free])
+        shared = not shape.hidden and np.array_equal(task.free, shape.trainable())
+        if shared:
+            places = places[: places.size // shape.outputs]
+        if places.size > MAX_COVARIANCE:
+            raise ValueError(
+                f"rule 'rls' trains at most {MAX_COVARIANCE:,} weights, and this network has {places.size:,}; "
+                "use fewer taps or hidden units, or another rule"
+            )
+        prior, stride = self.prior or (10.0 if shape.hidden else 1000.0), padded(places.size)
+        return LeastSquares(
+            **parts,
+            forgetting=self.forgetting,
+            prior=prior,
+            ceiling=prior * (2 if shape.hidden else 1e3),
+            largest=prior,
+            shared=shared,
+            free=places.size,
+            stride=stride,
+            places=places,
+            laid_out=np.zeros(parts["net"].size),
+            slopes=np.zeros(stride),
+            gain=np.zeros(stride),
+            covariance=prior * np.eye(places.size, stride),
+        )
+
+
+@dataclass(frozen=True)
+class Kalman(Rule):
+    """The default: Kalman training of all the weights."""
+
+    def learner(self, task: Task) -> Learner:
+        return RLS().learner(task)
+
+
+RULES: dict[str, type[Rule]] = {"kalman": Kalman, "lms": LMS, "nlms": NLMS, "rls": RLS}
+
+
+def as_rule(rule: Rule | str | dict[str, Any]) -> Rule:
+    """A rule, from itself, its name, or what `describe` gave."""
+    if isinstance(rule, Rule):
+        return rule
+    settings = dict(rule) if isinstance(rule, dict) else {"name": rule}
+    return RULES[checks.one_of("rule", settings.pop("name", None), RULES)](**settings)

@@ -1,0 +1,94 @@
+"""Saving and loading: one versioned .npz, with no pickle."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streams.atomic import atomic_path
+
+FORMAT = "adaptive-streams"
+VERSION = 1
+
+Description = dict[str, Any]
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Stored:
+    """Gives a model `save`, `load`, pickling and copying, from a description in JSON and named arrays."""
+
+    notes: dict[str, Any]  # the user's own, saved with the model; anything that JSON can hold
+
+    def _dump(self) -> tuple[Description, Arrays]:
+        raise NotImplementedError
+
+    @classmethod
+    def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
+        """The model that `_dump` describes. It keeps no reference to the arrays."""
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything, so that `load` resumes exactly. The file appears whole or not at all."""
+        description, arrays = self._dump()
+        content = {"kind": type(self).__name__, "model": description, "notes": self.notes}
+        header = {"format": FORMAT, "version": VERSION, "digest": _digest(content, arrays), **content}
+        with atomic_path(path) as temporary, open(temporary, "wb") as file:
+            np.savez(
+                file,
+                allow_pickle=False,
+                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+                **arrays,
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._rebuild, self._dump(), {"notes": self.notes}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a saved model of any kind. A damaged, foreign or newer file raises ValueError."""
+    with open(path, "rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                header = json.loads(archive["header"].tobytes())
+                version = int(header["version"]) if header["format"] == FORMAT else None
+                arrays = {name: archive[name] for name in archive.files if name != "header"}
+        except Exception as error:  # zipfile, zlib, NumPy and JSON each have their own ways to fail
+            raise ValueError(f"{path} is damaged, or is not a model saved by {FORMAT}") from error
+    if version is None:
+        raise ValueError(f"{path} is not a model saved by {FORMAT}")
+    if version > VERSION:
+        raise ValueError(
+            f"{path} has the newer format version {version}, and this release reads {VERSION}: upgrade {FORMAT}"
+        )
+    content = {key: header.get(key) for key in ("kind", "model", "notes")}
+    if header.get("digest") != _digest(content, arrays):
+        raise ValueError(f"{path} is damaged: its contents do not match their checksum")
+    try:
+        model = getattr(import_module("adaptive"), header["kind"])._rebuild(header["model"], arrays)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} holds a model that this release cannot rebuild: {error}") from error
+    model.notes = header["notes"]
+    return model
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays of a part, named for saving beside those of others."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def part(prefix: str, arrays: Arrays) -> Arrays:
+    """Undoes `prefixed`."""
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def _digest(content: Description, arrays: Arrays) -> str:
+    digest = hashlib.sha256(json.dumps(content).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
