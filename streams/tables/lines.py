@@ -1,0 +1,59 @@
+"""Text in chunks of whole lines: as much as has arrived, so a slow pipe is never waited for."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+
+from streams.pipes import Location, input_name, is_live, reading
+
+CHUNK_BYTES = 1 << 19
+LONGEST_LINE = 4_000_000
+
+
+def chunks(path: Location, encoding: str) -> Iterator[str]:
+    """Yield the text of `path` in pieces that end at the end of a row. Every line ends in "\\n"."""
+    live, rest, after_return = is_live(path), "", False
+    for text in _decoded(path, encoding):
+        if after_return:
+            text = text.removeprefix("\n")  # the other half of a Windows line end
+        after_return = text.endswith("\r")
+        text = rest + (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+        if len(text) > LONGEST_LINE and text.find("\n", 0, LONGEST_LINE + 1) < 0:
+            raise ValueError(
+                f"{input_name(path)} has a line of over {LONGEST_LINE:,} characters; "
+                "a table has one sample on each line"
+            )
+        end = text.rfind("\n") + 1
+        if not live and '"' in text and text.count('"', 0, end) % 2:  # a quoted cell goes on past `end`
+            end = text.rfind("\n", 0, text.rfind('"', 0, end)) + 1 or end
+        rest = text[end:]
+        if end:
+            yield text[:end]
+    if rest:
+        yield rest.removesuffix("\n") + "\n"
+
+
+def _decoded(path: Location, encoding: str) -> Iterator[str]:
+    name = input_name(path)
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"there is no encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        with reading(path) as file:
+            read = file.read1 if is_live(path) else file.read
+            while data := read(CHUNK_BYTES):
+                text = decoder.decode(data)
+                if "\0" in text:
+                    raise UnicodeError
+                yield text.replace("\ufeff", "")
+            yield decoder.decode(b"", final=True)
+    except UnicodeError:
+        raise ValueError(
+            f"{name} is not {encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16; "
+            "save a spreadsheet as CSV; give audio on a pipe a --format"
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{name} is not a whole gzip file: {error}") from None

@@ -1,0 +1,90 @@
+"""Writes a table a block at a time, with every digit, and with nothing that a spreadsheet would run."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streams.pipes import Location, suffix, writing
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    Column = np.ndarray | pa.Array | pa.ChunkedArray
+
+_FORMULA = r"^\s*[-+=@]"
+_SIGNED_TIME = r"^[-+][\d.,:]+([eE][-+]?\d+)?$"
+
+
+class TableWriter:
+    """Rows of numbers and text. NaN becomes an empty cell."""
+
+    def __init__(self, file: io.BufferedIOBase, delimiter: str = ",") -> None:
+        self._file, self._delimiter = file, delimiter
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Location) -> Iterator[TableWriter]:
+        """A writer to "-", or to a file that appears when the block ends well: tabs for .tsv, gzip for .gz."""
+        with writing(path) as file:
+            yield cls(file, "\t" if suffix(path) == ".tsv" else ",")
+
+    def write_header(self, names: Sequence[str]) -> None:
+        line = io.StringIO()
+        safe = [f"'{name}" if re.match(_FORMULA, name) else name for name in names]
+        # Where spreadsheets split at semicolons, an unquoted one would start a new cell.
+        quoting = csv.QUOTE_ALL if re.search(r"[;\t]", "".join(names)) else csv.QUOTE_MINIMAL
+        csv.writer(line, delimiter=self._delimiter, lineterminator="\n", quoting=quoting).writerow(safe)
+        self._file.write(line.getvalue().encode())
+
+    def write_numbers(self, values: np.ndarray) -> None:
+        """Append (rows, columns) at once. Here a missing number is "nan", since a row must not be blank."""
+        if len(values) >= 32 and np.isfinite(values).all():
+            self.write(list(values.T))
+        else:
+            lines = (self._delimiter.join(map(repr, row)) + "\n" for row in values.tolist())
+            self._file.write("".join(lines).encode())
+            self._file.flush()
+
+    def write(self, columns: Sequence[Column]) -> None:
+        """Append equally long columns: NumPy arrays of numbers or text, or Arrow arrays."""
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        prepared = [_prepared(column) for column in columns]
+        table = pa.table([column for column, _ in prepared], names=[""] * len(columns))
+        quoting = "needed" if any(needs_quotes for _, needs_quotes in prepared) else "none"
+        options = arrow.WriteOptions(
+            include_header=False, delimiter=self._delimiter, quoting_style=quoting, batch_size=8192
+        )
+        text = pa.BufferOutputStream()
+        arrow.write_csv(table, text, options)
+        self._file.write(text.getvalue())
+        self._file.flush()
+
+
+def _prepared(column: Column) -> tuple[pa.Array, bool]:
+    """The column as Arrow should write it, and whether it needs quotes."""
+    import pyarrow as pa
+
+    if isinstance(column, np.ndarray):
+        missing = np.isnan(column) if column.dtype.kind == "f" else None
+        column = pa.array(column, mask=missing if missing is not None and missing.any() else None)
+    if not pa.types.is_string(column.type):
+        return column, False
+    from pyarrow import compute
+
+    column = compute.ascii_trim_whitespace(column)
+    if not compute.any(compute.match_substring_regex(column, r'^[-+=@]|[",;\t\r\n]')).as_py():
+        return column, False
+    formula = compute.and_not(
+        compute.match_substring_regex(column, _FORMULA), compute.match_substring_regex(column, _SIGNED_TIME)
+    )
+    column = compute.if_else(formula, compute.binary_join_element_wise("'", column, ""), column)
+    return column, compute.any(compute.match_substring_regex(column, r'[",;\t\r\n]')).as_py()
