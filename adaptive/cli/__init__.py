@@ -1,0 +1,67 @@
+"""The `adaptive` command.
+
+Each subcommand's module holds a job (plain settings, with `run` giving a `Report`) and the function that makes
+one from the command line. `run.py` streams a `Task` from a `Recording` to the outputs; `console.py` alone
+talks to the terminal.
+"""
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from adaptive.cli.console import say
+
+BAD_INPUT, FAILED = 2, 1
+_BAD_PATHS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EROFS}
+
+# Each is the function of that name in the module of that name, imported when it is called.
+COMMANDS = {
+    "predict": "Forecast a series while learning it.",
+    "identify": "Learn how a system's output follows from its input.",
+    "cancel": "Remove the noise that a reference explains, and write the clean signal.",
+    "apply": "Run a saved model, frozen, on new input.",
+    "info": "Describe a saved model, or show how a table or audio file is read.",
+}
+
+app = App(
+    name="adaptive",
+    help="Learn from a signal while it flows: identify, predict and cancel, sample by sample.",
+    version=lambda: version("adaptive-streams"),
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for _place, (_name, _summary) in enumerate(COMMANDS.items()):
+    app.command(f"adaptive.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status. A command may return a status of its own."""
+    try:
+        status = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return status or 0
+    except BrokenPipeError:  # the reader has had enough; keep Python from flushing to it again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except CycloptsError as error:
+        return _fail(f"{error} See --help.", BAD_INPUT)
+    except (ValueError, ArithmeticError) as error:
+        return _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        return _fail(message, BAD_INPUT if error.errno in _BAD_PATHS else FAILED)
+    except MemoryError:
+        return _fail("out of memory; try fewer taps, hidden units or columns", FAILED)
+
+
+def _fail(message: str, status: int) -> int:
+    say(f"adaptive: {message}")
+    return status

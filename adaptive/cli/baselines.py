@@ -1,0 +1,86 @@
+"""What a model has to beat: an earlier value repeated, and a linear filter on the same taps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_WIRING = ("taps", "feedback", "delay", "horizon", "season")
+_MOST_WEIGHTS = 4096
+
+
+class Lag:
+    """A queue of samples. Given as many as it gives, it is a delay that starts with NaN."""
+
+    def __init__(self, samples: int, channels: int) -> None:
+        self.held = np.full((samples, channels), np.nan)
+
+    def put(self, block: np.ndarray) -> None:
+        self.held = np.concatenate([self.held, block])
+
+    def take(self, samples: int) -> np.ndarray:
+        block, self.held = self.held[:samples], self.held[samples:]
+        return block
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        self.put(block)
+        return self.take(len(block))
+
+
+def reach(model: Any) -> int:
+    """How many samples back the model looks."""
+    return max(max(model.lags) + 1 + getattr(model, "delay", 0), getattr(model, "feedback", 0))
+
+
+class LinearBaseline:
+    """The model's wiring with no hidden units and the RLS rule.
+
+    RLS costs the square of its weights for each sample. Beside a cheaper model, on a long record, it runs only
+    on evenly spaced spans, with its weights kept from one to the next.
+    """
+
+    def __init__(self, model: Any, channels: tuple[int, int], frames: int | None) -> None:
+        wiring = {name: value for name, value in model.settings.items() if name in _WIRING}
+        self.model = type(model)(**wiring, hidden=0, rule="rls")
+        inputs, outputs = channels
+        if horizon := getattr(model, "horizon", 0):
+            weights = inputs + outputs * len(model.lags)
+        else:
+            weights = inputs * len(model.lags) + outputs * model.feedback
+        self.too_large = weights > _MOST_WEIGHTS
+        self._settling = reach(model) + horizon + max(512, 2 * weights)
+        self._span = self._period = 4 * self._settling
+        self._position, self._allowance = 0, 0.0
+        # Rough costs of a sample, in multiplications; the constants stand for the fixed overheads.
+        own_cost = weights**2 + 1000
+        rule, size = model.network.rule, model.network.shape.size * max(inputs, outputs)
+        model_cost = size + 200 if rule.first_order else min(size, 200) ** 2 + 50 * size + 1000
+        if 2 * own_cost > model_cost and not getattr(model, "seasons", None):  # a gap would upset their phase
+            self._allowance = 2**28 / own_cost  # samples that take too little time to be worth saving
+            self._period = self._span * max(int(4 * own_cost / model_cost), 2)
+            if frames is not None:
+                affordable = frames < max(self._allowance, 3 * self._span)
+                self._period = self._span if affordable else min(self._period, frames // 3)
+                self._allowance = 0
+
+    @property
+    def on_spans(self) -> bool:
+        return self._period > self._span and self._position > self._allowance + self._span
+
+    def estimates(self, shape: tuple[int, ...], process: Callable[[slice], np.ndarray]) -> np.ndarray | None:
+        """Its estimates for the next block, from `process(rows)`; NaN, or None for all, between its spans."""
+        start, self._position = self._position, self._position + shape[0]
+        if self.too_large:
+            return None
+        if self._period == self._span or self._position <= self._allowance:
+            return process(slice(None))
+        estimates = None
+        for begin in range(-(start % self._period), shape[0], self._period):
+            rows = slice(max(begin, 0), min(begin + self._span, shape[0]))
+            if rows.start < rows.stop:
+                if begin >= 0:
+                    self.model.reset()
+                estimates = np.full(shape, np.nan) if estimates is None else estimates
+                estimates[rows] = process(rows)
+                estimates[rows.start : max(begin + self._settling, 0)] = np.nan
+        return estimates

@@ -1,0 +1,105 @@
+"""The terminal: messages, reports, the progress bar, and Ctrl-C."""
+
+import json
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+from adaptive.cli.report import Report
+from adaptive.cli.run import Job, Watch
+from streams.recording import Pair
+
+_PATIENCE = 2.0  # seconds after which a second Ctrl-C gives up on finishing
+
+
+def perform(job: Job) -> int:
+    """Run a job with a progress bar, print its report, and return the exit status."""
+    with ConsoleWatch() as watch:
+        report = job.run(watch)
+    show(report, job.outputs.json)
+    return watch.status
+
+
+def show(report: Report, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report.as_dict()))
+    else:
+        say("\n".join(report.lines()))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a file might have brought, which a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+@contextmanager
+def progress(label: str, total: float | None, unit: str = "samples") -> Iterator[Callable[[float], None]]:
+    """Give a function that advances a progress bar, which shows only on a terminal and vanishes at the end."""
+    if not sys.stderr.isatty():
+        yield _ignore
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    clock = bars.TimeRemainingColumn() if total else bars.TimeElapsedColumn()
+    columns = ("{task.description}", bars.BarColumn(), f"{{task.completed:,.0f}} {unit}", clock)
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def _ignore(_: float) -> None:
+    pass
+
+
+class ConsoleWatch(Watch):
+    """Shows progress, and turns Ctrl-C and SIGTERM into a stop between two blocks."""
+
+    def __init__(self) -> None:
+        self.stopped = False
+        self.status = 0  # the exit status that shells expect after the signal
+        self._interruptible = True  # nothing is half done: it has not begun, or it waits for input
+        self._stopped_at = 0.0
+        self._handlers: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._handlers = {kind: signal.signal(kind, self._stop) for kind in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for kind, handler in self._handlers.items():
+            signal.signal(kind, handler)
+
+    def _stop(self, kind: int, _: object) -> None:
+        if not self.stopped:
+            self.stopped, self.status, self._stopped_at = True, 128 + kind, time.monotonic()
+        if self._interruptible or time.monotonic() - self._stopped_at > _PATIENCE:
+            self._interruptible = False
+            raise KeyboardInterrupt
+
+    def follow(self, pairs: Iterable[Pair], label: str, frames: int | None) -> Iterator[Pair]:
+        answering = frames is None and sys.stdout.isatty()  # a bar would overwrite the answers
+        with nullcontext(_ignore) if answering else progress(label, frames) as advance:
+            source = iter(pairs)
+            while (pair := self._next(source)) is not None:
+                yield pair
+                advance(len(pair))
+
+    def _next(self, source: Iterator[Pair]) -> Pair | None:
+        try:
+            self._interruptible = not self.stopped
+            return None if self.stopped else next(source, None)
+        except KeyboardInterrupt:
+            return None
+        finally:
+            self._interruptible = False

@@ -1,0 +1,73 @@
+"""`adaptive identify`: learn how a system's output follows from its input."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cyclopts import Parameter
+
+import adaptive
+from adaptive.cli import columns
+from adaptive.cli.console import perform
+from adaptive.cli.estimating import Estimating, align
+from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, Positional, ReadOptions
+from adaptive.cli.report import Report
+from adaptive.cli.run import UNWATCHED, Watch, run
+from streams.recording import Recording
+from streams.source import Source
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Identify:
+    file: Positional = None
+    target_file: Positional = None
+    input: Names = ()
+    """The input's columns or channels, by name or number from 1; several with commas."""
+    target: Names = ()
+    """The target's columns or channels."""
+    delay: int | None = None
+    """Delay the input by this many samples (if negative, advance it). Measured unless given."""
+    trim: Flag = False
+    """If the two files differ in length, stop at the end of the shorter."""
+    model: ModelOptions = field(default_factory=ModelOptions)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    outputs: Outputs = field(default_factory=Outputs)
+
+    def run(self, watch: Watch = UNWATCHED) -> Report:
+        self.outputs.check([self.file, self.target_file], self.model.load)
+        with ExitStack() as stack:
+            sources = columns.open_sources(stack, self.reading, self.file, self.target_file)
+            model = self.model.make(adaptive.Identifier)
+            recording = system_of(sources, model, self.input, self.target, self.trim)
+            model, lag = align(model, recording, self.delay)
+            task = Estimating(model, recording, lag=lag)
+            task.compare_with_linear()
+            return run(task, self.reading, self.outputs, watch)
+
+
+def identify(file: str, target_file: str | None = None, /, *, job: Identify = Identify()) -> int:
+    """Learn how a system's output follows from its input.
+
+    Parameters
+    ----------
+    file
+        The input; or a table or audio file with both input and target; or - for standard input.
+    target_file
+        The target (the system's output), if it is in a file of its own.
+    """
+    return perform(replace(job, file=file, target_file=target_file))
+
+
+def system_of(sources: list[Source], model: Any, input: Names, target: Names, trim: bool = False) -> Recording:
+    """A system's inputs and targets, from one source that holds both, or from one source each."""
+    one, other = sources[0], sources[-1]
+    inputs = columns.named(one, input, model.notes.get("inputs"))
+    targets = columns.named(other, target, model.notes.get("targets"))
+    if one is other:
+        inputs, targets = columns.input_and_target(one, inputs, targets)
+    else:
+        counts = columns.channels_of(model)
+        inputs = inputs or columns.obvious(one, "--input", count=counts[0] or 1)
+        targets = targets or columns.obvious(other, "--target", count=counts[1] or 1)
+    return Recording(other, targets, inputs, one, trim)

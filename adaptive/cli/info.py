@@ -1,0 +1,65 @@
+"""`adaptive info`: what a saved model, a table or an audio file holds."""
+
+import json as jsonlib
+import zipfile
+from typing import Any
+
+import adaptive
+from adaptive.cli.console import printable
+from adaptive.cli.options import Flag, ReadOptions
+from adaptive.cli.report import defined
+from streams.pipes import is_live, suffix
+from streams.source import Source, listing
+
+
+def info(file: str, /, *, json: Flag = False, reading: ReadOptions = ReadOptions()) -> None:
+    """Describe a saved model, or show how a table or audio file is read.
+
+    Parameters
+    ----------
+    file
+        A saved model, a table or an audio file.
+    json
+        Print the description as JSON.
+    """
+    if suffix(file) == ".npz" or (not is_live(file) and zipfile.is_zipfile(file)):
+        facts = describe_model(adaptive.load(file))
+    else:
+        with reading.open(file) as source:
+            facts = describe_source(source)
+    if json:
+        print(jsonlib.dumps(defined(facts)))
+        return
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if value not in (None, []):
+            print(printable(f"{name.replace('_', ' '):{width}}  {_in_words(value)}"))
+
+
+def describe_model(model: Any) -> dict[str, Any]:
+    facts = {"kind": type(model).__name__, **model.settings}
+    if (network := getattr(model, "network", None)) is not None:
+        shape = network.shape
+        facts["hidden"] = list(shape.hidden) if len(shape.hidden) > 1 else sum(shape.hidden)
+        facts["network"] = "-".join(map(str, (shape.inputs, *shape.hidden, shape.outputs)))
+        facts["weights"] = int(network.free.sum())
+    facts |= {name: getattr(model, name) for name in ("samples", "missing") if hasattr(model, name)}
+    return facts | {name: value for name, value in model.notes.items() if name not in (*facts, "in_flight")}
+
+
+def describe_source(source: Source) -> dict[str, Any]:
+    facts: dict[str, Any] = {"kind": "audio" if source.rate else "table", "samples": source.frames}
+    if format := getattr(source, "format", None):
+        seconds = source.frames and source.frames / format.rate
+        return facts | {"seconds": seconds, **vars(format)}
+    others = sorted(set(range(len(source.names))) - {*source.signals, *source.times})
+    roles = {"numeric_columns": source.signals, "time_columns": source.times, "other_columns": others}
+    return facts | {role: [source.names[column] for column in chosen] for role, chosen in roles.items()}
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(str(item) if key == "name" else f"{key}={item}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return listing([str(item) for item in value], most=64)
+    return f"{value:g}" if isinstance(value, float) else str(value)

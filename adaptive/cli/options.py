@@ -1,0 +1,167 @@
+"""The options that commands share. Their docstrings are the help; one left at None takes the library's default."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import adaptive
+from streams.opening import open_source
+from streams.pipes import STANDARD
+from streams.source import Source
+
+Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
+Positional = Annotated[str | None, Parameter(parse=False)]  # a job's field that its command fills in
+
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    taps: str | None = None
+    """How many recent samples the model sees (16), or single lags: 0,1,47,335."""
+    hidden: str | None = None
+    """Hidden units: a count, layer sizes such as 16,8, or 0 for a linear filter."""
+    feedback: int | None = None
+    """How many past outputs of the system the model sees too (0)."""
+    rule: str | None = None
+    """kalman (the default), lms, nlms or rls, with any settings: rls:forgetting=0.99."""
+    activation: str | None = None
+    """The hidden units' function (tanh)."""
+    seed: int | None = None
+    """Chooses the starting weights (0)."""
+    load: str | None = None
+    """Carry on with this saved model."""
+
+    def settings(self, **more: Any) -> dict[str, Any]:
+        """The constructor arguments that the user gave."""
+        given = {
+            "taps": self.taps and counts("--taps", self.taps),
+            "hidden": self.hidden and counts("--hidden", self.hidden),
+            "feedback": self.feedback,
+            "rule": self.rule and _rule(self.rule),
+            "activation": self.activation,
+            "seed": self.seed,
+        }
+        return {name: value for name, value in (given | more).items() if value is not None}
+
+    def make(self, kind: Callable[..., Any], **more: Any) -> Any:
+        """A new model of this kind, or the loaded one if it agrees with every option that was given."""
+        settings = self.settings(**more)
+        if self.load is None:
+            return kind(**settings)
+        model = adaptive.load(self.load)
+        if type(model) is not kind:
+            raise ValueError(
+                f"{self.load} holds a saved {type(model).__name__}, and this job needs a saved {kind.__name__}"
+            )
+        for name, value in settings.items():
+            asked = kind(**model.settings | {name: value})  # a model spells the value as the saved one does
+            if asked.settings != model.settings:
+                raise ValueError(
+                    f"--{name} differs from the model in {self.load}: {name} is {model.settings[name]} there, "
+                    f"not {asked.settings[name]}. Leave out --{name} to carry on, or --load to start afresh"
+                )
+        return model
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    encoding: str = "utf-8"
+    """A table's text encoding, such as cp1252 or utf-16."""
+    decimal: Literal[".", ","] | None = None
+    """A table's decimal mark, where its numbers leave doubt."""
+    format: str | None = None
+    """Audio on a pipe: wav, or raw u8, s16, s24, s32, f32 or f64 (little-endian)."""
+    rate: int | None = None
+    """Samples a second, for raw audio and for a table that is written as audio."""
+    channels: int = 1
+    """Channels of raw audio."""
+
+    def open(self, path: str) -> Source:
+        return open_source(path, **vars(self))
+
+
+@Parameter(name="*", group="Results")
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    output: Annotated[str | None, Parameter(alias="-o")] = None
+    """Write the result to this table or audio file; - is standard output."""
+    save: str | None = None
+    """Save the model here at the end, or when interrupted."""
+    plot: str | None = None
+    """Draw signal, estimate, learning curve and error spectrum to this .png, .pdf or .svg."""
+    json: Flag = False
+    """Print the report as JSON, alone on standard output."""
+
+    def check(self, inputs: Iterable[str | None], loaded: str | None = None) -> None:
+        """Refuse now what would fail, or do harm, after the work. Only `--save` may replace the `loaded` model."""
+        if self.output == STANDARD and self.json:
+            raise ValueError("--json and -o - both want standard output; write the result to a file")
+        if STANDARD in (self.save, self.plot):
+            raise ValueError("--save and --plot need a file name, not -")
+        if self.plot and not self.plot.lower().endswith(_PLOT_SUFFIXES):
+            raise ValueError(f"--plot {self.plot} must end in one of {', '.join(_PLOT_SUFFIXES)}")
+        taken = [path for path in inputs if path]
+        for option, path in (("--save", self.save), ("-o", self.output), ("--plot", self.plot)):
+            if path is not None and path != STANDARD:
+                check_output(option, path, taken)
+                taken.append(path)
+            taken += [loaded] if loaded else []
+
+
+def check_output(option: str, path: str, others: Iterable[str]) -> None:
+    """Refuse a path that cannot be written, or that is one of the `others` which the command uses."""
+    file = Path(path)
+    if file.is_dir() or path.endswith(os.sep):
+        raise ValueError(f"{option} {path} is a folder; give a file name")
+    if file.exists() and not file.is_file():
+        return  # a device or a named pipe
+    for other in others:
+        if _same_file(file, other):
+            raise ValueError(f"{option} {path} would overwrite a file that this command uses; give another name")
+    if file.exists() and not os.access(file, os.W_OK):
+        raise ValueError(f"{option} {path} is read-only")
+    try:
+        tempfile.TemporaryFile(dir=file.resolve().parent).close()
+    except OSError as error:
+        raise ValueError(f"{option} {path} cannot be written in {file.parent}: {error.strerror}") from None
+
+
+def _same_file(file: Path, other: str) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(file.stat(), os.stat(sys.stdin.fileno() if other == STANDARD else other))
+    return file.resolve() == Path(other).resolve()
+
+
+def counts(option: str, text: str) -> int | list[int]:
+    """Read 16 as a count, and 0,1,47 (or 5, with its comma) as a list."""
+    try:
+        return [int(part) for part in text.rstrip(",").split(",")] if "," in text else int(text)
+    except ValueError:
+        raise ValueError(f"{option} takes a whole number, or several with commas between; got {text!r}") from None
+
+
+def _rule(text: str) -> Any:
+    from adaptive.rules import as_rule
+
+    name, _, listed = text.lower().partition(":")
+    defaults = as_rule(name).describe()
+    settings = dict(item.partition("=")[::2] for item in listed.split(",") if item)
+    try:
+        values = {key: int(value) if value.isdecimal() else float(value) for key, value in settings.items()}
+        if "name" in values or not values.keys() <= defaults.keys():
+            raise ValueError
+    except ValueError:
+        known = ", ".join(f"{key}=NUMBER" for key in defaults if key != "name") or "no settings"
+        raise ValueError(f"--rule {name} takes {known}; got {listed!r}") from None
+    return as_rule(defaults | values)

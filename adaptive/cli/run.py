@@ -1,0 +1,136 @@
+"""Streams a task from its recording to its outputs, and loses nothing on the way out."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Protocol
+
+import numpy as np
+
+from adaptive.cli.options import Outputs, ReadOptions
+from adaptive.cli.report import Report
+from adaptive.cli.sinks import Sink, destination, open_sink
+from adaptive.cli.task import MODEL, Task
+from streams.meters import ErrorMeter, Trace
+from streams.pipes import STANDARD
+from streams.recording import Pair
+
+
+class Watch:
+    """Sees each block go by, and may end a run early. This one does neither; the console's does both."""
+
+    stopped = False
+
+    def follow(self, pairs: Iterable[Pair], label: str, frames: int | None) -> Iterator[Pair]:
+        return iter(pairs)
+
+
+class Job(Protocol):
+    """A command's settings with its inputs and outputs: plain data, which can be pickled and run elsewhere."""
+
+    @property
+    def outputs(self) -> Outputs: ...
+
+    def run(self, watch: Watch = ...) -> Report: ...
+
+
+UNWATCHED = Watch()
+
+
+def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Report:
+    """Do the task, then write the model and the figure.
+
+    A run that is stopped, or whose reader goes away, ends like any other. A pipe cannot be read again, so even
+    bad input on one is raised only after the output and the model so far are safe.
+    """
+    recording, path = task.recording, destination(task, outputs)
+    tally = _Tally(task, traced=outputs.plot is not None)
+    fault: Exception | None = None
+    try:
+        with open_sink(task, path, reading) as sink:
+            try:
+                _stream(task, sink, tally, watch)
+            except BrokenPipeError as error:
+                fault = error
+            except (ValueError, ArithmeticError) as error:
+                if not (recording.live and tally.samples):
+                    raise
+                fault = error
+            if not tally.samples:
+                raise KeyboardInterrupt if watch.stopped else ValueError(f"{recording.source.name} has no samples")
+            with suppress(BrokenPipeError):
+                sink.finish(task.finish(sink.tabulated))
+    except OSError as error:
+        error.filename = error.filename or ("standard output" if path == STANDARD else path)
+        raise
+    if outputs.save:
+        task.model.save(outputs.save)
+    report = tally.report(sink, watch.stopped)
+    if outputs.plot and tally.trace:
+        from adaptive.cli.plot import draw
+
+        draw(outputs.plot, report, tally.meter, tally.trace)
+    if fault:
+        raise fault
+    files = (outputs.output, outputs.save, outputs.plot)
+    report.written = [file for file in files if file and file != STANDARD]
+    if path is None and task.delivers and not outputs.json:
+        report.remarks.append("The result was not kept; give -o FILE.")
+    return report
+
+
+def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch) -> None:
+    recording = task.recording
+    for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
+        # The first sample goes alone, so that compiling is no part of the speed.
+        for part in [pair[:1], pair[1:]] if not tally.samples and len(pair) > 1 else [pair]:
+            outcome = task.process(part, sink.tabulated)
+            tally.add(part, outcome.signal, outcome.estimates)
+            sink.write(part, outcome)
+            tally.started = tally.started or time.perf_counter()
+
+
+class _Tally:
+    """The measurements that become the report and the figure."""
+
+    def __init__(self, task: Task, traced: bool) -> None:
+        self._task = task
+        self.samples = self.missing = 0
+        self.started = 0.0
+        self._ended = 0.0
+        self.meter = ErrorMeter(len(task.names), task.recording.frames)
+        self.trace = Trace(3, task.recording.frames) if traced else None
+
+    def add(self, pair: Pair, signal: np.ndarray, estimates: dict[str, np.ndarray | None]) -> None:
+        self.samples += len(pair)
+        if not (np.isfinite(pair.x).all() and np.isfinite(pair.y).all()):
+            self.missing += int((~np.isfinite(np.hstack([pair.x, pair.y]))).any(axis=1).sum())
+        unknown = pair.padded or not pair.y.size
+        if estimates:
+            self.meter.add(np.full_like(pair.y, np.nan) if unknown else pair.y, estimates)
+        if self.trace:
+            estimate = estimates.get(MODEL)
+            estimate = (signal if estimate is None else estimate)[:, 0]
+            target = np.full(len(pair), np.nan) if unknown else pair.y[:, 0]
+            self.trace.add(np.stack([target, estimate, target - estimate]))
+        self._ended = time.perf_counter()
+
+    def report(self, sink: Sink, stopped: bool) -> Report:
+        task, recording = self._task, self._task.recording
+        report = Report(
+            command=task.command,
+            title=task.title,
+            model=repr(task.model),
+            names=task.names,
+            rate=recording.rate,
+            samples=self.samples,
+            missing=self.missing,
+            clipped=sink.clipped,
+            seconds=max(self._ended - self.started, 0.0),
+            scored_from=self.meter.scored_from,
+            scores=self.meter.scores(),
+            remarks=[remark for source in recording.sources for remark in source.remarks],
+            stopped=stopped,
+        )
+        task.complete(report)
+        return report

@@ -1,0 +1,131 @@
+"""Where a task's results go: a table, audio, bare lines on a pipe, or nowhere."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adaptive.cli.options import Outputs, ReadOptions
+from adaptive.cli.task import Outcome, Task
+from streams.opening import TABLE_SUFFIXES, raw_subtype
+from streams.pipes import STANDARD, suffix
+from streams.recording import Pair
+from streams.tables import TableWriter
+
+
+class Sink:
+    """Keeps nothing."""
+
+    tabulated = False
+    clipped = 0
+
+    def write(self, pair: Pair, outcome: Outcome) -> None:
+        pass
+
+    def finish(self, columns: list[np.ndarray]) -> None:
+        """Take the rows that follow the data."""
+
+
+class Table(Sink):
+    """One row a sample: its number, its time as typed, and the task's columns."""
+
+    tabulated = True
+
+    def __init__(self, writer: TableWriter, task: Task) -> None:
+        self._writer, self._task = writer, task
+        self._rows, self._times = 0, 0
+
+    def write(self, pair: Pair, outcome: Outcome) -> None:
+        if not self._rows:
+            self._write_header([] if pair.times is None else pair.times.column_names)
+        self._append([] if pair.times is None else pair.times.columns, outcome.columns)
+
+    def finish(self, columns: list[np.ndarray]) -> None:
+        if columns and len(columns[0]):
+            self._append([np.full(len(columns[0]), np.nan)] * self._times, columns)
+
+    def _write_header(self, times: list[str]) -> None:
+        names, headings = self._task.names, self._task.headings
+        several = [f"{name}_{heading}" for name in names for heading in headings]
+        counter = "row" if "sample" in map(str.lower, times) else "sample"
+        times = [f"time{name}" if name.isdecimal() else name for name in times]
+        self._writer.write_header([counter, *times, *(several if len(names) > 1 else headings)])
+        self._times = len(times)
+
+    def _append(self, times: list[Any], columns: list[np.ndarray]) -> None:
+        rows, channels = columns[0].shape
+        values = [column[:, channel] for channel in range(channels) for column in columns]
+        self._writer.write([np.arange(self._rows, self._rows + rows), *times, *values])
+        self._rows += rows
+
+
+class Lines(Sink):
+    """One line of bare numbers for each line that came."""
+
+    def __init__(self, writer: TableWriter) -> None:
+        self._writer = writer
+
+    def write(self, pair: Pair, outcome: Outcome) -> None:
+        self._writer.write_numbers(outcome.signal)
+
+
+class Audio(Sink):
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+
+    def write(self, pair: Pair, outcome: Outcome) -> None:
+        self._writer.write(outcome.signal)
+        self.clipped = self._writer.clipped
+
+
+def destination(task: Task, outputs: Outputs) -> str | None:
+    """`-o`, or else standard output if something there is waiting for data."""
+    recording = task.recording
+    if outputs.output is not None or outputs.json:
+        return outputs.output
+    if sys.stdout.isatty():
+        return STANDARD if recording.live and not recording.rate else None
+    return STANDARD if recording.live or task.delivers or not recording.rate else None
+
+
+@contextmanager
+def open_sink(task: Task, path: str | None, reading: ReadOptions) -> Iterator[Sink]:
+    recording = task.recording
+    if path is None:
+        yield Sink()
+    elif (format := _audio_format(task, path, reading)) is not None:
+        from streams.audio import AudioWriter
+
+        with AudioWriter.open(path, format, recording.frames) as audio:
+            if recording.rate and audio.format.subtype != format.subtype:
+                task.remarks.append(f"{path} cannot hold {format.subtype}, so it is {audio.format.subtype}.")
+            yield Audio(audio)
+    else:
+        with TableWriter.open(path) as table:
+            yield Lines(table) if path == STANDARD and recording.live else Table(table, task)
+
+
+def _audio_format(task: Task, path: str, reading: ReadOptions) -> Any:
+    """The format to write, like the input's; None for a table."""
+    sources = [source for source in task.recording.sources if source.rate]
+    if suffix(path) in TABLE_SUFFIXES or (path == STANDARD and (not sources or reading.format == "csv")):
+        return None
+    from streams.audio import AudioFormat, container_for
+
+    if sources:
+        format = sources[-1].format  # type: ignore[attr-defined]
+    elif not container_for(path):
+        return None
+    elif rate := reading.rate or task.model.notes.get("rate"):
+        format = AudioFormat(rate)
+    else:
+        raise ValueError(f"a table has no sample rate for {path}; give --rate")
+    if path == STANDARD:
+        if sys.stdout.isatty():
+            raise ValueError("audio cannot go to a terminal; give -o FILE, or pipe it to a player")
+        raw = raw_subtype(reading.format)
+        format = replace(format, container="RAW" if raw else "WAV", subtype=raw or format.subtype)
+    return replace(format, channels=len(task.names))
