@@ -7,7 +7,8 @@ x(k) ─┬─► unknown system ─► y(k)
                     adapt ─┘ e = y(k) - y^(k)
 """
 
-from typing import Any
+import reprlib
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,7 @@ from streams.checks import Floats, Taps
 
 from .kernels.identification import Identification
 from .kernels.loop import FREE, FROZEN, LEARN, Loop
-from .model import Model
+from .model import Model, several
 from .network import Hidden, Network
 from .rules import Rule
 
@@ -79,6 +80,22 @@ class Identifier(Model):
         if y is not None and len(x) != len(y):
             raise ValueError(f"x and y must have the same length; got shapes {x.shape} and {y.shape}")
         return self._estimate(x, y, learn)
+
+    def fit(self, x: Any, y: Any, **options: Any) -> Self:
+        """Train on a whole recording, or on a list of arrays, and return the model, ready to stream on from the end.
+
+        The options are those of `adaptive.batch.Options`.
+        """
+        return self._fit(*self._recordings(x, y), **options)
+
+    def _recordings(self, x: Any, y: Any) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
+        """The inputs and targets of each recording, and the lags of their channels."""
+        inputs, outputs = self._channels or (None, None)
+        xs, ys = several("x", x, inputs), several("y", y, outputs)
+        lengths = [[len(block) for block in blocks] for blocks in (xs, ys)]
+        if lengths[0] != lengths[1]:
+            raise ValueError("x and y must have the same lengths; got {} and {}".format(*map(reprlib.repr, lengths)))
+        return list(zip(xs, ys, strict=True)), self._lags(xs[0].shape[1], ys[0].shape[1])
 
     def _estimate(self, x: Floats, y: Floats | None, learn: bool) -> Floats:
         if y is None:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streams import checks
 from streams.checks import Floats
 
 from .kernels.calls import Runner
@@ -65,6 +66,11 @@ class Model(Stored):
             self._loop.bind(Loop.copy_to, function.numba_type())(function)
         return self._start._holding(function)
 
+    @property
+    def history(self) -> dict[str, Any]:
+        """The costs and findings of the last `fit`."""
+        return self._start.history
+
     def reset(self) -> None:
         """Start a new recording: empty the delay lines, and keep what was learnt."""
         if self._loop:
@@ -102,6 +108,14 @@ class Model(Stored):
         self._loop.empty()
         return runaway(mode)
 
+    def _fit(self, recordings: list[tuple[Floats, Floats]], lags: list[list[int]], **options: Any) -> Self:
+        from .batch.fitting import fit
+
+        x, y = recordings[-1]
+        network = self.network if self._loop else self._new_network(x.shape[1], y.shape[1])
+        self._adopt(fit(network, recordings, lags, **options), x, y)
+        return self
+
     def _adopt(self, network: Network, x: Floats, y: Floats) -> None:
         """Take on a fitted network, ready to stream on from the end of the record (samples, channels).
 
@@ -128,6 +142,17 @@ class Model(Stored):
             network = Network._rebuild(description["start"], part("start", arrays))
             model._connect(inputs, outputs, network).restore(part("loop", arrays))
         return model
+
+
+def several(name: str, values: Any, channels: int | None) -> list[Floats]:
+    """One recording, or a list of arrays that are one each, as blocks (samples, channels)."""
+    listed = isinstance(values, list | tuple) and len(values) > 0 and all(getattr(part, "ndim", 0) for part in values)
+    blocks = []
+    for part in values if listed else [values]:
+        block = checks.frames(name, part, channels)
+        channels = checks.width(block)
+        blocks.append(block.reshape(len(block), channels))
+    return blocks
 
 
 def runaway(mode: int) -> ArithmeticError:

@@ -78,6 +78,7 @@ class Network(Stored):
         if not bypass and not self.shape.hidden:
             raise ValueError("with hidden=0 the bypass is the whole network; got bypass=False")
         self.notes = {}
+        self.history: dict[str, Any] = {}  # of the last `fit`
         self.fitted = False  # whether the weights and units were given, and are to be kept when learning starts
         self._free = self.shape.trainable(bypass)
         self._function = Function.build(self.shape, self.random_weights(np.random.default_rng(seed)))
@@ -105,6 +106,14 @@ class Network(Stored):
         if not survived:
             raise diverged(self.rule)
         return output
+
+    def fit(self, rows: ArrayLike, targets: ArrayLike, **options: Any) -> Self:
+        """Train on a whole table, (rows, inputs), and return the network. The options are `adaptive.batch.Options`."""
+        from .batch.fitting import fit
+
+        fitted = fit(self, *self._recordings(rows, targets), **options)
+        self.free, self.weights, self.units, self.history = fitted.free, fitted.weights, fitted.units, fitted.history
+        return self
 
     def jacobian(self, rows: ArrayLike) -> tuple[Floats, Floats]:
         """The outputs, (rows, outputs), and their slopes with respect to `weights`, (rows, outputs, weights).
@@ -216,6 +225,14 @@ class Network(Stored):
             raise ValueError(f"rows must have shape ({inputs},) or (rows, {inputs}); got {rows.shape}")
         return rows
 
+    def _recordings(self, rows: ArrayLike, targets: ArrayLike) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
+        """The table as one recording, and the lags of its channels: rows have no past."""
+        inputs, outputs = self.shape.inputs, self.shape.outputs
+        rows, targets = checks.frames("rows", rows, inputs), checks.frames("targets", targets, outputs)
+        if len(rows) != len(targets):
+            raise ValueError(f"rows and targets must have the same length; got shapes {rows.shape} and {targets.shape}")
+        return [(rows.reshape(-1, inputs), targets.reshape(-1, outputs))], [[0]] * inputs + [[]] * outputs
+
     @cached_property
     def _places(self) -> NDArray[np.int32]:
         return self.shape.places()
@@ -236,14 +253,14 @@ class Network(Stored):
         arrays = {"weights": self.weights, "free": self._free, **self.units._asdict()}
         if self._loop:
             arrays.update(prefixed("loop", self._loop.state()))
-        return {"settings": self.settings, "fitted": self.fitted}, arrays
+        return {"settings": self.settings, "fitted": self.fitted, "history": self.history}, arrays
 
     @classmethod
     def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
         network = cls(**description["settings"])
         network.free, network.weights = arrays["free"], arrays["weights"]
         network.units = Units(*(arrays[name] for name in Units._fields))
-        network.fitted = description["fitted"]
+        network.fitted, network.history = description["fitted"], description["history"]
         if state := part("loop", arrays):
             network._loop = network._wire_alone()
             network._loop.restore(state)

@@ -8,7 +8,7 @@ x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numba.core import types
@@ -20,7 +20,7 @@ from streams.checks import Floats, Taps
 from .kernels.loop import FREE, FROZEN, LEARN, Loop
 from .kernels.pointers import FLOATS
 from .kernels.prediction import Prediction
-from .model import Model, runaway
+from .model import Model, runaway, several
 from .network import Hidden, Network
 from .rules import Rule
 
@@ -131,6 +131,14 @@ class Predictor(Model):
                 raise runaway(FREE)
         return out[:count, 0] if outputs == 1 else out[:count]
 
+    def fit(self, x: Any, known: Any = None, **options: Any) -> Self:
+        """Train on a whole recording, or on a list of arrays, and return the model, ready to stream on from the end.
+
+        `known` is as for `process`. Each recording starts at the same phase of the season. The options are those
+        of `adaptive.batch.Options`.
+        """
+        return self._fit(*self._recordings(x, known), **options)
+
     @property
     def twin(self) -> Network:
         """The network that makes the forecasts, as it stands: `network` as it was at the last copy."""
@@ -152,6 +160,16 @@ class Predictor(Model):
                 if coverage:
                     runner.loop.coverage = 0.0
         return out
+
+    def _recordings(self, x: Any, known: Any = None) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
+        """The side inputs and series of each recording, and the lags of their channels from the forecast's time."""
+        series = several("x", x, self._channels and self._channels[1])
+        sides = [None] * len(series) if known is None else several("known", known, None)
+        if len(sides) != len(series):
+            raise ValueError(f"known must have an array for each of the {len(series)} in x; got {len(sides)}")
+        inputs = [self._side_inputs(side, len(block), 0) for side, block in zip(sides, series, strict=True)]
+        lags = [[lag + self.horizon for lag in own] for own in self._lags(inputs[0].shape[1], series[0].shape[1])]
+        return list(zip(inputs, series, strict=True)), lags
 
     def _side_inputs(self, known: ArrayLike | None, count: int, position: int | None = None) -> Floats:
         """The loop's inputs for `count` samples from `position` on: `known`, and then each season's phase."""

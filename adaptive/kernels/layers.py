@@ -209,6 +209,17 @@ class Layers(Struct):
             add_scaled(weights, move, row, self.inputs)
             add_scaled(weights + self.outer_at, move, below, width)
 
+    @inline
+    def input_slope(self, column: int, errors: Pointer) -> float:
+        """After `backward`: the slope of errors.y with respect to one input."""
+        slope = 0.0
+        for output in range(self.outputs):
+            slope += errors[output] * self.weights[self.outputs_at + output * self.output_stride + column]
+        if self.depth:
+            stride = self.hidden[0].stride
+            slope += dot(self.weights + column * stride, self.delta, stride)
+        return slope
+
     @kernel
     def gradient(self, to: Pointer, row: Pointer, output: int, errors: Pointer) -> None:
         """After `forward`: to = the gradient of one output. Leaves `errors` at 1 for it and 0 for the rest."""

@@ -1,0 +1,1 @@
+"""Training a network on a whole record; validation; pruning."""

@@ -1,0 +1,176 @@
+"""What training minimises: the error of a network on a record, with its gradient and its curvature."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numba.core import types
+from scipy.linalg.blas import dsyrk
+
+from streams.checks import Floats
+
+from ..kernels.free_run import FreeSweep
+from ..kernels.layers import Shape
+from ..kernels.pointers import FLOATS, pointer_to
+from ..kernels.sweep import Sweep
+from .record import Examples, Record
+
+EXAMPLES = pointer_to(np.int32)
+CHUNK = 2**17  # entries of the Jacobian held at a time
+CALL = 3e5  # the operations that a call from Python is worth
+
+
+@dataclass
+class Meter:
+    """Counts work, in the operations that a matrix product would do in the same time.
+
+    Training is budgeted by this and not by a clock, so that its result depends on the seed alone.
+    """
+
+    operations: float = 0.0
+
+
+class Cost:
+    """Half the sum of the squared one-step errors over `examples`, as a function of the flat weights."""
+
+    kernel: type[Sweep] = Sweep
+    stage = "one step"
+
+    def __init__(self, shape: Shape, record: Record, meter: Meter | None = None) -> None:
+        self.shape, self.record, self.meter = shape, record, meter or Meter()
+        self.examples = record.examples
+        self._sweep = self._build()
+        self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places()
+        self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.boolean)
+
+    @property
+    def count(self) -> int:
+        """Of the errors."""
+        return len(self.examples) * self.shape.outputs
+
+    @property
+    def work(self) -> float:
+        """The operations in one `gradient`. A `value` takes half as many."""
+        return CALL + len(self.examples) * (8 * self._weights.size + 1200)
+
+    def on(self, examples: Examples) -> Self:
+        """The same cost on other examples, in ascending order."""
+        other = copy.copy(self)
+        other.examples = np.ascontiguousarray(examples)
+        vars(other).pop("runs", None)
+        return other
+
+    def split(self, share: float) -> tuple[Self, Self]:
+        """The cost on all but the last `share` of each recording, and on that last part."""
+        parts = self.record.by_recording(self.examples)
+        if len(parts) * share >= 2:  # with many recordings, whole ones are the fairer test
+            parts = [self.examples]
+        early, late = zip(*(np.split(part, [len(part) - int(share * len(part))]) for part in parts), strict=True)
+        return self.on(np.concatenate(early)), self.on(np.concatenate(late))
+
+    def thinned(self, count: float, generator: np.random.Generator) -> Self:
+        """The cost on about `count` of the examples, from all over the record."""
+        return self.on(self.examples[spread(len(self.examples), count, generator)])
+
+    def value(self, weights: Floats) -> float:
+        self.meter.operations += self.work / 2
+        return self._total(weights, False)
+
+    def gradient(self, weights: Floats) -> tuple[float, Floats]:
+        """The value, and its gradient."""
+        self.meter.operations += self.work
+        self._gradient[:] = 0
+        return self._total(weights, True), self._gradient[self._places]
+
+    def curvature(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
+        """J'J, summed in chunks. If there are more errors than `rows`, it is estimated from about that many."""
+        size, summed = self.shape.size, 0
+        upper = np.zeros((size, size), order="F")
+        for slopes in self.slopes(weights, min(1.0, rows / self.count), generator):
+            dsyrk(1.0, slopes.T, 1.0, upper, overwrite_c=True)
+            summed += len(slopes)
+        self.meter.operations += CALL + summed * size * (size + 40)
+        return (upper + np.triu(upper, 1).T) * (self.count / summed)
+
+    def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
+        """The rows of the Jacobian for a `share` of the examples, in chunks (errors, weights)."""
+        jacobian = self._sweep.bind(self.kernel.jacobian, FLOATS, EXAMPLES, types.intp, FLOATS)
+        examples = self.thinned(share * len(self.examples), generator).examples
+        self._weights[self._places] = weights
+        step = max(1, max(256, CHUNK // self.shape.size) // self.shape.outputs)
+        for start in range(0, len(examples), step):
+            chunk = examples[start : start + step]
+            slopes = np.empty((len(chunk) * self.shape.outputs, self.shape.size))
+            jacobian(self.record.samples, chunk, len(chunk), slopes)
+            yield slopes
+
+    def noise(self, value: float, parameters: float) -> float:
+        """The variance of the noise, given the cost that is left after fitting so many effective parameters."""
+        return 2 * value / max(self.count - parameters, 1.0)
+
+    @cached_property
+    def runs(self) -> list[Examples]:
+        """The examples, in the groups that the kernel takes."""
+        return [self.examples]
+
+    def _build(self) -> Sweep:
+        return self.kernel.build(self.shape, len(self.record.lags), self.record.offsets)
+
+    def _total(self, weights: Floats, descend: bool) -> float:
+        self._weights[self._places] = weights
+        total = sum(self._measure(self.record.samples, run, len(run), descend) for run in self.runs)
+        return total if total < np.inf else np.inf
+
+
+class FreeRunCost(Cost):
+    """The errors of free runs of up to `steps` samples, each of which starts from measured targets."""
+
+    kernel = FreeSweep
+    stage = "free run"
+
+    def __init__(self, shape: Shape, record: Record, steps: int, meter: Meter | None = None) -> None:
+        self.steps = steps
+        self._fed = record.lags[-shape.outputs :]
+        super().__init__(shape, record, meter)
+
+    @property
+    def work(self) -> float:
+        return 1.8 * super().work
+
+    @cached_property
+    def runs(self) -> list[Examples]:
+        runs = []
+        for rest in self.record.by_recording(self.examples):
+            while rest.size:
+                run, rest = np.split(rest, [rest.searchsorted(rest[0] + self.steps)])
+                runs.append(run)
+        return runs
+
+    def thinned(self, count: float, generator: np.random.Generator) -> Self:
+        kept = spread(len(self.runs), len(self.runs) * count / len(self.examples), generator)
+        return self.on(np.concatenate([self.runs[at] for at in np.arange(len(self.runs))[kept]]))
+
+    def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
+        jacobian = self._sweep.bind(FreeSweep.jacobian_from, FLOATS, types.intp, EXAMPLES, types.intp, FLOATS)
+        self._weights[self._places] = weights
+        self.meter.operations += self.count * self._weights.size * (8 + 3 * sum(map(len, self._fed)))
+        for run in self.runs:
+            chunk = run[spread(len(run), share * len(run), generator)]
+            slopes = np.empty((len(chunk) * self.shape.outputs, self.shape.size))
+            jacobian(self.record.samples, int(run[0]), chunk, len(chunk), slopes)
+            yield slopes
+
+    def _build(self) -> Sweep:
+        fields = FreeSweep.fields(self.shape, self._fed, self.steps)
+        return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, **fields)
+
+
+def spread(total: int, count: float, generator: np.random.Generator) -> slice | np.ndarray:
+    """An index that picks about `count` of `total`, one from each stretch. A fixed stride would alias a tone."""
+    if count >= total:
+        return slice(None)
+    edges = np.linspace(0, total, max(1, round(count)) + 1).astype(int)
+    return generator.integers(edges[:-1], edges[1:])

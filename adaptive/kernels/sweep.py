@@ -1,0 +1,112 @@
+"""A network's errors, gradient and Jacobian over the examples of a record.
+
+`samples` is the record, (samples, channels), with the targets in its last channels. An example is the index
+of a sample: its targets are there, and its row lies at fixed offsets before them.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .algebra import fill
+from .compiler import inline, kernel
+from .layers import Layers, Shape
+from .pointers import Pointer
+from .struct import Fixed, Struct
+from .vectors import padded
+
+
+class Sweep(Struct):
+    """The cost is half the squared error. Another cost overrides `judge` and `aim`."""
+
+    net: Layers
+    channels: Fixed[int]
+    size: Fixed[int]  # of the flat weights
+    offsets: Fixed[Pointer]  # of each column of the row, from the example's first channel
+    places: Fixed[Pointer]  # of the flat weights in `net.weights`
+    row: Pointer
+    errors: Pointer
+    gradient: Pointer  # laid out like `net.weights`
+
+    @classmethod
+    def build(cls, shape: Shape, channels: int, offsets: Pointer, **fields: Any) -> Self:
+        net = Layers.build(shape, np.zeros(shape.size))
+        return cls(
+            net=net,
+            channels=channels,
+            size=shape.size,
+            offsets=offsets,
+            places=shape.places(),
+            row=np.zeros(padded(shape.inputs)),
+            errors=np.zeros(shape.outputs),
+            gradient=np.zeros(net.size),
+            **fields,
+        )
+
+    @inline
+    def judge(self, targets: Pointer) -> float:
+        """After the forward pass: return the cost, and leave its slope to each output in `errors`."""
+        cost = 0.0
+        for output in range(self.net.outputs):
+            self.errors[output] = self.net.output[output] - targets[output]
+            cost += 0.5 * self.errors[output] * self.errors[output]
+        return cost
+
+    @inline
+    def aim(self, output: int) -> None:
+        """After the forward pass: leave in `errors` a row of R, where R'R is the cost's Hessian to the outputs."""
+        fill(self.errors, 0.0, self.net.outputs)
+        self.errors[output] = 1.0
+
+    def measure(self, samples: Pointer, examples: Pointer, count: int, descend: bool) -> float:
+        """The cost of the examples. With `descend`, its gradient is added to `gradient`."""
+        cost = 0.0
+        for k in range(count):
+            self.gather(samples, examples[k])
+            self.forward()
+            cost += self.judge(self.targets(samples, examples[k]))
+            if descend:
+                self.send_back()
+        return cost
+
+    def jacobian(self, samples: Pointer, examples: Pointer, count: int, slopes: Pointer) -> None:
+        """Write J, (count * outputs, size), so that J'J is the Gauss-Newton Hessian."""
+        outputs = self.net.outputs
+        for k in range(count):
+            self.gather(samples, examples[k])
+            self.forward()
+            for output in range(outputs):
+                self.differentiate(output)
+                self.flatten(self.gradient, slopes + (k * outputs + output) * self.size)
+
+    @inline
+    def gather(self, samples: Pointer, example: int) -> None:
+        frame, row, offsets = samples + example * self.channels, self.row, self.offsets
+        for column in range(self.net.inputs):
+            row[column] = frame[offsets[column]]
+
+    @inline
+    def targets(self, samples: Pointer, example: int) -> Pointer:
+        return samples + ((example + 1) * self.channels - self.net.outputs)
+
+    @kernel
+    def forward(self) -> None:
+        self.net.forward(self.row)
+
+    @kernel
+    def send_back(self) -> None:
+        self.net.backward(self.errors)
+        self.net.add_gradient(self.gradient, 1.0, self.row, self.errors)
+
+    @inline
+    def differentiate(self, output: int) -> None:
+        """Make `gradient` one row of the Jacobian."""
+        self.aim(output)
+        fill(self.gradient, 0.0, self.net.size)
+        self.send_back()
+
+    @inline
+    def flatten(self, laid_out: Pointer, flat: Pointer) -> None:
+        places = self.places
+        for at in range(self.size):
+            flat[at] = laid_out[places[at]]
