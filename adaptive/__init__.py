@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is imported on first use, because Numba takes most of a second to load.
 _HOMES = {
+    "Bank": "bank",
     "Identifier": "identifier",
     "Kalman": "rules",
     "LMS": "rules",
@@ -17,6 +18,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .bank import Bank as Bank
     from .identifier import Identifier as Identifier
     from .network import Network as Network
     from .predictor import Predictor as Predictor

@@ -1,0 +1,272 @@
+"""A bank: many independent copies of one model, run in one call."""
+
+import copy
+import operator
+import reprlib
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numba.core import types
+from numpy.typing import ArrayLike
+
+from streams import checks
+from streams.checks import Floats
+
+from .identifier import Identifier
+from .kernels.loop import FREE, FROZEN, LEARN
+from .kernels.members import Members
+from .kernels.pointers import FLOATS
+from .kernels.tour import latest_intervals
+from .predictor import Predictor
+from .storage import Arrays, Description, Stored, part, prefixed
+
+MAX_MEMBERS = 10**9
+KINDS: dict[str, Any] = {"Identifier": Identifier, "Predictor": Predictor}
+
+
+class MembersDiverged(ArithmeticError):
+    """Some members diverged. The others finished the call unharmed."""
+
+    members: list[int]
+    result: Any  # what the call would have returned, with NaN from where each of `members` diverged
+
+
+class Bank(Stored):
+    """`count` independent copies of an `Identifier` or a `Predictor`, fresh or trained.
+
+    It has the model's methods, with an axis for the members: a tick is (members,), a block is (samples, members),
+    and members with several channels add a last axis. Each member gives just what a lone model would.
+    """
+
+    def __init__(self, model: Identifier | Predictor, count: int) -> None:
+        if not isinstance(model, Identifier | Predictor):
+            raise ValueError(f"a bank holds copies of an Identifier or a Predictor; got {reprlib.repr(model)}")
+        self._count = checks.whole("the number of members", count, 1, MAX_MEMBERS)
+        self.notes = copy.deepcopy(model.notes)
+        self._model: Any = copy.deepcopy(model)  # once the channels are known, its loop is the first member's
+        self._members: Members | None = None
+        if model._channels:
+            self._populate(*model._channels)
+        else:
+            self._check_room(model._wire(model._start, *model._plain_channels).memory.size)
+
+    def step(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True, *, known: Any = None) -> Floats:
+        """One tick: the model's `step`, with a reading for each member. A predictor's second argument is `known`."""
+        return self._answer(x, y, known, learn, tick=True)
+
+    def process(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True, *, known: Any = None) -> Floats:
+        """`step` through a block. `known` may lack the members' axis, or have one of length 1, if they share it."""
+        return self._answer(x, y, known, learn)
+
+    def process_with_interval(
+        self, x: ArrayLike, coverage: float = 0.9, known: ArrayLike | None = None, learn: bool = True
+    ) -> tuple[Floats, Floats, Floats]:
+        """`process`, and the low and high ends of each forecast's `interval`."""
+        self._need_predictors("intervals")
+        return self._answer(x, None, known, learn, coverage=checks.real("coverage", coverage, 0, 1, "()"))
+
+    def interval(self, coverage: float = 0.9) -> tuple[Floats, Floats]:
+        """(low, high) around each member's latest forecast."""
+        self._need_predictors("intervals")
+        coverage = checks.real("coverage", coverage, 0, 1, "()")
+        if self._members is None:
+            return np.full(self._count, -np.inf), np.full(self._count, np.inf)
+        outputs = self._members.first.outputs
+        forecasts, widths = np.empty((2, self._count) if outputs == 1 else (2, self._count, outputs))
+        self._latest_intervals(self._count, coverage, forecasts, widths)
+        return forecasts - widths, forecasts + widths
+
+    def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
+        """Each member's next `count` samples, as (count, members). It changes no state."""
+        self._need_predictors("forecasts")
+        sides: Any = [None] * self._count
+        if known is not None:
+            rows = self._by_member("known", known, shared=True)
+            sides = np.broadcast_to(rows, (self._count, *rows.shape[1:]))
+        forecasts, failures = {}, {}
+        for member, side in enumerate(sides):
+            try:
+                forecasts[member] = self._view(member).forecast(count, side)
+            except ArithmeticError as error:
+                failures[member] = error
+        outputs = self._model._channels[1]
+        result = np.full((count, self._count) if outputs == 1 else (count, self._count, outputs), np.nan)
+        for member, forecast in forecasts.items():
+            result[:, member] = forecast
+        return _unless_diverged(result, failures)
+
+    def reset(self) -> None:
+        """Start a new recording: empty every delay line, and keep what was learnt."""
+        for member in range(self._count if self._members else 0):
+            self._view(member).reset()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build a model like the members."""
+        return self._model.settings
+
+    @property
+    def samples(self) -> int:
+        """How many samples each member has been given."""
+        return self._model.samples
+
+    @property
+    def missing(self) -> int:
+        """How many values were NaN or infinite, over all the members."""
+        return int(self._fields["missing"].sum()) if self._members else 0
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the members take: none until the first data has told their channels."""
+        return self._members.states.nbytes if self._members else 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, member: int) -> Any:
+        """A lone model that goes on from where this member stands. It is a copy: the bank is not affected."""
+        if not -self._count <= operator.index(member) < self._count:
+            raise IndexError(f"this bank has {self._count:,} members; there is no member {member}")
+        return copy.deepcopy(self._view(member))
+
+    def __repr__(self) -> str:
+        return f"Bank({self._model!r}, {self._count})"
+
+    def _answer(self, x: Any, y: Any, known: Any, learn: bool, tick: bool = False, coverage: float = 0.0) -> Any:
+        inputs, targets, mode = self._arrange(x, y, known, learn, tick)
+        out = np.empty((self._count, 2 if coverage else 1, *targets.shape[1:]))
+        failures = self._run(inputs, targets, out, mode, coverage) if out.size else {}
+        result: Any = out[:, 0, 0] if tick else np.ascontiguousarray(out[:, 0].swapaxes(0, 1))
+        if coverage:
+            widths = out[:, 1].swapaxes(0, 1)
+            result = result, result - widths, result + widths
+        return _unless_diverged(result, failures)
+
+    def _arrange(self, x: Any, y: Any, known: Any, learn: bool, tick: bool) -> tuple[Floats, Floats, int]:
+        """The loop's inputs and targets, each member's together, and its mode."""
+        inputs, outputs = self._model._channels or (None, None)
+        mode = LEARN if learn else FROZEN
+        if isinstance(self._model, Predictor):
+            if y is not None and known is not None:
+                raise ValueError("a bank of predictors takes x and known; got y as well")
+            x = self._by_member("x", x, outputs, tick)
+            return self._side_inputs(y if known is None else known, x.shape[1], tick), x, mode
+        if known is not None:
+            self._need_predictors("known inputs")
+        x = self._by_member("x", x, inputs, tick)
+        if y is None:
+            return x, np.empty(x.shape[:2] if outputs in (None, 1) else (*x.shape[:2], outputs)), FREE
+        y = self._by_member("y", y, outputs, tick)
+        if x.shape[1] != y.shape[1]:
+            raise ValueError(f"x and y must have the same length; got {x.shape[1]} and {y.shape[1]} samples")
+        return x, y, mode
+
+    def _by_member(
+        self, name: str, values: ArrayLike, channels: int | None = None, tick: bool = False, shared: bool = False
+    ) -> Floats:
+        """Check a tick or a block, and turn it into (members, samples) or (members, samples, channels)."""
+        given = checks.floats(name, values)
+        block = given[None] if tick else given
+        if shared and block.ndim == 1:
+            block = block[:, None]
+        if block.ndim in (2, 3) and (block.shape[1] == self._count or (shared and block.shape[1] == 1)):
+            found = _width(block)
+            if found == channels or (channels is None and 0 < found <= checks.MAX_CHANNELS):
+                return np.ascontiguousarray(block.swapaxes(0, 1))
+        axes = f"{self._count}" if tick else f"samples, {self._count}"
+        plain, wide = f"({axes}{',' * tick})", f"({axes}, {channels or 'channels'})"
+        wanted = f"{plain} or {wide}" if channels is None else plain if channels == 1 else wide
+        hint = "; transpose it" if not tick and given.ndim == 2 and len(given) == self._count else ""
+        raise ValueError(f"{name} must have shape {wanted} in a bank of {self._count}; got {given.shape}{hint}")
+
+    def _side_inputs(self, known: ArrayLike | None, count: int, tick: bool) -> Floats:
+        if known is None:
+            return self._model._side_inputs(None, count)[None]
+        known = self._by_member("known", known, None, tick, shared=True)
+        inputs = np.repeat(self._model._side_inputs(known[0], count)[None], len(known), axis=0)
+        inputs[..., : _width(known)] = np.atleast_3d(known)
+        return inputs
+
+    def _run(self, x: Floats, y: Floats, out: Floats, mode: int, coverage: float) -> dict[int, ArithmeticError]:
+        members, count = self._members or self._populate(_width(x), _width(y)), y.shape[1]
+        code = self._model._running(*self._model._channels).code
+        if coverage:
+            self._fields["coverage"][:] = coverage
+        try:
+            stopped = members.run(code, x, y, out, count, mode)
+        finally:
+            if coverage:
+                self._fields["coverage"][:] = 0.0
+        failures = {}
+        for member, done in stopped.items():
+            out[member, :, done:] = np.nan
+            view = self._view(member)
+            clock = view.samples + count - done, view._loop.started
+            failures[member] = view._diverged(mode)
+            view._loop.count, view._loop.started = clock  # it keeps time with the others
+        return failures
+
+    def _populate(self, inputs: int, outputs: int) -> Members:
+        model = copy.deepcopy(self._model)  # so that a refusal changes nothing
+        loop = model._loop or model._connect(inputs, outputs)
+        self._check_room(loop.memory.size)
+        self._model, self._members = model, Members(loop, self._count)
+        model._loop = self._members.first
+        return self._members
+
+    def _check_room(self, size: int) -> None:
+        import psutil
+
+        free = psutil.virtual_memory().available
+        if self._count * size > free:
+            raise ValueError(
+                f"{self._count:,} members of {size / 1e3:,.1f} kB need {self._count * size / 1e9:,.1f} GB of memory, "
+                f"and {free / 1e9:,.1f} GB is free: use fewer members, taps or hidden units, or rule='nlms'"
+            )
+
+    def _view(self, member: int) -> Any:
+        """A lone model whose state is this member's own."""
+        view = object.__new__(type(self._model))
+        vars(view).update(vars(self._model), _loop=self._members[member] if self._members else None)
+        return view
+
+    def _need_predictors(self, what: str) -> None:
+        if not isinstance(self._model, Predictor):
+            raise ValueError(f"{what} are for a bank of predictors, and this one holds identifiers")
+
+    @cached_property
+    def _fields(self) -> Arrays:
+        assert self._members
+        return self._members.state()
+
+    @cached_property
+    def _latest_intervals(self) -> Any:
+        return self._model._loop.bind(latest_intervals, types.intp, types.float64, FLOATS, FLOATS)
+
+    def _dump(self) -> tuple[Description, Arrays]:
+        model, arrays = self._model._dump()
+        description = {"kind": "Predictor" if isinstance(self._model, Predictor) else "Identifier", "model": model}
+        members = prefixed("members", self._fields) if self._members else {}
+        return {**description, "count": self._count}, {**prefixed("model", arrays), **members}
+
+    @classmethod
+    def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
+        model = KINDS[description["kind"]]._rebuild(description["model"], part("model", arrays))
+        bank = cls(model, description["count"])
+        for name, view in bank._fields.items() if bank._members else ():
+            view[...] = arrays[f"members.{name}"]
+        return bank
+
+
+def _width(block: Floats) -> int:
+    return block.shape[2] if block.ndim == 3 else 1
+
+
+def _unless_diverged(result: Any, failures: dict[int, ArithmeticError]) -> Any:
+    if not failures:
+        return result
+    members = sorted(failures)
+    error = MembersDiverged(f"in member(s) {reprlib.repr(members)} of the bank, {failures[members[0]]}")
+    error.members, error.result = members, result
+    raise error
