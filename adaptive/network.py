@@ -192,8 +192,8 @@ class Network(Stored):
         return weights * self._free
 
     def __repr__(self) -> str:
-        shape = self.shape
-        return f"Network({shape.inputs}, {shape.hidden or 0}, {shape.outputs}, activation={shape.activation!r}, rule={self.rule})"
+        sizes = f"{self.shape.inputs}, {self.shape.hidden or 0}, {self.shape.outputs}"
+        return f"Network({sizes}, activation={self.shape.activation!r}, rule={self.rule})"
 
     def _wire(self, kind: type[Loop], lags: list[list[int]], task: dict[str, Any], **fields: Any) -> Loop:
         """A loop that starts from this network. `lags` lists the taps of each input channel and each target."""

@@ -139,12 +139,11 @@ class Loop(Struct):
     def wait(self, row_sound: bool) -> bool:
         full, self.filling = self.filling == 0, max(0, self.filling - 1)
         if not row_sound:
-            self.blind = self.patience
+            self.blind = self.patience + 1
             return False
         self.blind = max(0, self.blind - 1)
-        starved = self.waited >= self.patience
         self.waited = self.waited + 1 if self.blind else 0
-        return full and starved
+        return full and (self.blind == 0 or self.waited > self.patience)
 
     @inline
     def learn(self, row: Pointer, mode: int) -> bool:
