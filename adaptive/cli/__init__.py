@@ -24,6 +24,7 @@ COMMANDS = {
     "identify": "Learn how a system's output follows from its input.",
     "cancel": "Remove the noise that a reference explains, and write the clean signal.",
     "apply": "Run a saved model, frozen, on new input.",
+    "export": "Write a saved model, frozen, as a C header or an ONNX file.",
     "info": "Describe a saved model, or show how a table or audio file is read.",
 }
 

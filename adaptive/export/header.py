@@ -1,0 +1,237 @@
+"""A model as one C99 header: delay lines, scaling and network, with no allocation and nothing but math.h."""
+
+import math
+
+import numpy as np
+
+from streams.checks import Floats
+
+from ..kernels.scaling import HUGE
+from ..network import Network
+from .diagram import Diagram, Line
+from .source import Source, harmless, identifier, indented, loop
+
+ACTIVATIONS = {
+    "tanh": "{tanh}(sum)",
+    "sigmoid": "(1 + {tanh}(sum / 2)) / 2",
+    "sign": "($_real)((sum > 0) - (sum < 0))",
+    "relu": "sum > 0 ? sum : 0",
+}
+
+
+def header(diagram: Diagram, name: str, dtype: str) -> str:
+    network, source = diagram.network, Source(dtype)
+    first, *_, bypass, _ = network.shape.split(network.free)
+    used = np.asarray(np.vstack([bypass, first] if network.shape.hidden else [bypass]).any(axis=0))
+    lines = [line.keeping(used) for line in diagram.lines]
+
+    gather: list[str] = []
+    columns: list[int] = []
+    for line in lines:
+        _delay_line(source, line, diagram)
+        gather.append(_taps(source, line, len(columns)))
+        columns += line.columns.ravel().tolist()
+    source.fields.append(f"$_real row[{len(columns)}];")
+    body = gather + _network(source, network, columns)
+    source.function("The network's answer to what the lines hold.", "void $_answer($_state *s, double *out)", body)
+    (_prediction if diagram.horizon else _identification)(source, diagram)
+    source.function("Start a recording: empty the delay lines.", "void $_init($_state *s)", source.starts)
+
+    parts = [
+        _preface(diagram),
+        "#ifndef $_INCLUDED\n#define $_INCLUDED",
+        "#include <math.h>",
+        f"typedef {'float' if dtype == 'float32' else 'double'} $_real; /* of the network; centring is in double */",
+        f"typedef struct {{\n{indented(source.fields)}\n}} $_state;",
+        "\n".join(source.tables),
+        *source.functions,
+        "#endif\n",
+    ]
+    return "\n\n".join(parts).replace("$", identifier(name))
+
+
+def _preface(diagram: Diagram) -> str:
+    shape, notes = diagram.network.shape, diagram.notes
+    sizes = "-".join(map(str, (shape.inputs, *shape.hidden, shape.outputs)))
+    facts = [f"A frozen {sizes} network, written by adaptive-streams. Call $_init once, then $_step for each sample."]
+    facts += [
+        f"{key.capitalize()}: {harmless(_listed(notes[key]))}" for key in ("inputs", "targets", "rate") if key in notes
+    ]
+    if advance := notes.get("advance"):
+        facts.append(f"The target led the input: each result is for the time {harmless(advance)} samples earlier.")
+    if notes.get("command") == "cancel":
+        facts.append("The result is the noise: subtract it from the noisy signal.")
+    return "/* " + "\n * ".join(facts) + "\n */"
+
+
+def _listed(note: object) -> object:
+    return ", ".join(map(str, note)) if isinstance(note, list) else note
+
+
+def _delay_line(source: Source, line: Line, diagram: Diagram) -> None:
+    """A ring of scaled samples for each channel. The centre comes off first, so that a large offset costs nothing."""
+    name, span, units = line.name, _span(line), diagram.network.units
+    centre, gain = units.input_centre[line.columns[:, 0]], units.input_gain[line.columns[:, 0]]
+    scaled = f"(value[c] - {source.table(f'{name}_centre', centre, 'double')}[c])"
+    scaled += f" * {source.table(f'{name}_gain', gain, 'double')}[c]"
+    rest = source.table(f"{name}_rest", (line.rest - centre) * gain)
+    source.fields += [f"$_real {name}[{line.channels}][{span}];", f"long {name}_head;"]
+    source.starts += [
+        f"s->{name}_head = 0;",
+        loop("c", line.channels, loop("k", span, f"s->{name}[c][k] = {rest}[c];")),
+    ]
+
+    stand_in, meaning = (f"s->{name}[c][was]", "repeats the one before") if diagram.delayed else ("0", "is the centre")
+    put = f"s->{name}[c][s->{name}_head] = fabs(value[c]) < {HUGE} ? ($_real)({scaled}) : {stand_in};"
+    source.function(
+        f"Put a sample of {name} in its line. A missing value {meaning}.",
+        f"void $_push_{name}($_state *s, const double *value)",
+        [
+            f"long was = s->{name}_head;",
+            f"s->{name}_head = (was + {span - 1}) % {span};",
+            loop("c", line.channels, put),
+        ],
+    )
+
+
+def _span(line: Line) -> int:
+    return max(_ages(line)) + 1
+
+
+def _ages(line: Line) -> list[int]:
+    """How far from the head each tap is. When the network answers, the newest y is y(k-1)."""
+    return [lag - (line.name == "y") for lag in line.lags]
+
+
+def _taps(source: Source, line: Line, start: int) -> str:
+    name, span, taps = line.name, _span(line), len(line.lags)
+    return loop(
+        "k",
+        taps,
+        f"long at = s->{name}_head + {source.table(f'{name}_age', _ages(line), 'long')}[k];",
+        f"if (at >= {span}) at -= {span};",
+        loop("c", line.channels, f"s->row[{start} + c * {taps} + k] = s->{name}[c][at];"),
+    )
+
+
+def _network(source: Source, network: Network, columns: list[int]) -> list[str]:
+    """Statements that take `s->row`, which holds these of the network's columns, to `out`."""
+    *layers, outer, bypass, offsets = network.shape.split(network.weights)
+    statements, below = [], "s->row"
+    for level, (weights, biases) in enumerate(zip(layers[::2], layers[1::2], strict=True), 1):
+        weights = weights[:, columns] if level == 1 else weights
+        statements += _ridge_layer(source, f"h{level}", below, weights, biases, network.shape.activation)
+        below = f"h{level}"
+    terms = _products(source, "outer", outer, below) + _products(source, "bypass", bypass[:, columns], "s->row")
+    centre = source.table("out_centre", network.units.output_centre, "double")
+    scale = source.table("out_scale", network.units.output_scale, "double")
+    start = f"$_real sum = {source.table('out_bias', offsets)}[i];"
+    return [*statements, loop("i", len(offsets), start, *terms, f"out[i] = {centre}[i] + {scale}[i] * (double)sum;")]
+
+
+def _ridge_layer(source: Source, name: str, below: str, weights: Floats, biases: Floats, activation: str) -> list[str]:
+    """name = f(weights below + biases)"""
+    start = f"$_real sum = {source.table(f'{name}_bias', biases)}[i];"
+    active = ACTIVATIONS[activation].format(tanh=source.maths("tanh"))
+    products = _products(source, f"{name}_weights", weights, below)
+    return [f"$_real {name}[{len(biases)}];", loop("i", len(biases), start, *products, f"{name}[i] = {active};")]
+
+
+def _products(source: Source, name: str, matrix: Floats, vector: str) -> list[str]:
+    """sum += matrix[i] . vector"""
+    if not matrix.size:
+        return []
+    return [loop("j", matrix.shape[1], f"sum += {source.table(name, matrix)}[i][j] * {vector}[j];")]
+
+
+def _identification(source: Source, diagram: Diagram) -> None:
+    inputs, *feedback = diagram.lines
+    body = [f"$_push_x(s, {_pointer('x', inputs.channels)});", "$_answer(s, out);"]
+    comment = "The estimate of y(k), from x(k) and the past." if diagram.delayed else "The output for one row."
+    for line in feedback:
+        body.append("$_push_y(s, out);")
+        comment += " Its own estimates fill the feedback taps."
+        source.function(
+            "Optional, after a step: put the measured y(k) in the feedback taps, in place of the estimate.",
+            f"void $_measure($_state *s, {_parameter('y', line.channels)})",
+            _measurement(line),
+        )
+    _step(source, comment, {"x": inputs.channels}, diagram.network.shape.outputs, body)
+
+
+def _measurement(line: Line) -> list[str]:
+    value = "y" if line.channels == 1 else "y[c]"
+    put = f"if (fabs({value}) < {HUGE}) s->y[c][s->y_head] = ($_real)(({value} - $_y_centre[c]) * $_y_gain[c]);"
+    return [loop("c", line.channels, put)]
+
+
+def _prediction(source: Source, diagram: Diagram) -> None:
+    *side, series = diagram.lines
+    known = side[0].channels - 2 * len(diagram.seasons) if side else 0
+    body = _side_inputs(source, diagram, known) if side else []
+    body += _series(source, diagram, series.channels)
+    comment = f"Take x(k), and forecast x(k+{diagram.horizon})." + " The known inputs are for that time." * bool(known)
+    _step(source, comment, {"x": series.channels, "known": known}, series.channels, body)
+
+
+def _side_inputs(source: Source, diagram: Diagram, known: int) -> list[str]:
+    """The known inputs, and then a sine and a cosine of each season's phase."""
+    values = ["known"] if known == 1 else [f"known[{channel}]" for channel in range(known)]
+    turns, settings = [], []
+    for number, period in enumerate(diagram.seasons):
+        phase = f"s->phase[{number}]"
+        values += [f"{wave}({2 * math.pi / period!r} * (double){phase})" for wave in ("sin", "cos")]
+        turns.append(f"{phase} = ({phase} + 1) % {period};")
+        settings.append(f"{phase} = (long)((k + {diagram.horizon}) % {period});")
+    if diagram.seasons:
+        source.fields.append(f"long phase[{len(diagram.seasons)}];")
+        source.starts.append("$_set_clock(s, 0);")
+        comment = "Say that the next sample is number k, counted like those of the training record, from 0."
+        source.function(comment, "void $_set_clock($_state *s, unsigned long long k)", settings)
+    listed = indented([f"{value}," for value in values])
+    return [f"const double side[{len(values)}] = {{\n{listed}\n}};", "$_push_known(s, side);", *turns]
+
+
+def _series(source: Source, diagram: Diagram, channels: int) -> list[str]:
+    """As in the library, the forecast that falls due stands in for a missing sample, within a plausible range."""
+    horizon, sample = diagram.horizon, "x" if channels == 1 else "x[c]"
+    least, most = np.array([(scaler.least, scaler.most) for scaler in diagram.scalers]).T
+    least, most = (np.where(least <= most, end, diagram.lines[-1].rest) for end in (least, most))
+    low, high = source.table("low", 2 * least - most, "double"), source.table("high", 2 * most - least, "double")
+    source.fields += [f"double issued[{horizon}][{channels}], last[{channels}];", "long due, pending;"]
+    source.starts += ["s->due = s->pending = 0;"]
+    source.starts += [loop("c", channels, f"s->last[c] = {source.table('last', np.array(diagram.last), 'double')}[c];")]
+    return [
+        f"double taken[{channels}];",
+        loop(
+            "c",
+            channels,
+            f"double expected = s->pending == {horizon} ? s->issued[s->due][c] : s->last[c];",
+            f"if (fabs({sample}) < {HUGE}) taken[c] = s->last[c] = {sample};",
+            f"else taken[c] = fmax({low}[c], fmin({high}[c], expected));",
+        ),
+        "$_push_x(s, taken);",
+        "$_answer(s, out);",
+        loop("c", channels, "s->issued[s->due][c] = out[c];"),
+        f"s->due = (s->due + 1) % {horizon};",
+        f"s->pending += s->pending < {horizon};",
+    ]
+
+
+def _step(source: Source, comment: str, arguments: dict[str, int], outputs: int, body: list[str]) -> None:
+    """One channel is passed, or returned, as a number; several as an array."""
+    parameters = ", ".join(_parameter(name, channels) for name, channels in arguments.items() if channels)
+    if outputs == 1:
+        source.function(
+            comment, f"double $_step($_state *s, {parameters})", ["double out[1];", *body, "return out[0];"]
+        )
+    else:
+        source.function(comment, f"void $_step($_state *s, {parameters}, double out[{outputs}])", body)
+
+
+def _parameter(name: str, channels: int) -> str:
+    return f"double {name}" if channels == 1 else f"const double {name}[{channels}]"
+
+
+def _pointer(name: str, channels: int) -> str:
+    return f"&{name}" if channels == 1 else name
