@@ -23,6 +23,7 @@ _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_24": 24, "PCM_32": 32, "ALAC_20": 20, "A
 _FLOATING = {"FLOAT", "DOUBLE", "VORBIS", "OPUS", "MPEG_LAYER_III"}
 _WAV_TAGS = {"FLOAT": 3, "DOUBLE": 3, "ALAW": 6, "ULAW": 7}
 _WAVS = ("WAV", "WAVEX", "RF64")
+_PIPEABLE = ("WAV", "WAVEX", "RAW", "AIFF", "AU", "OGG")  # libsndfile misreads RF64 where it cannot seek
 _OTHER_SUFFIXES = {"AIF": "AIFF", "AIFC": "AIFF", "OGA": "OGG", "OPUS": "OGG", "PCM": "RAW", "SND": "AU"}
 _UNKNOWN_LENGTH = 0x7FFFF000  # what sox puts in the header of a WAV whose end it cannot know
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -60,6 +61,9 @@ class AudioReader(Source):
         super().__init__(self.name, [str(channel + 1) for channel in range(file.channels)])
         self._file = self._resources.enter_context(file)
         self.format = AudioFormat(file.samplerate, file.channels, file.subtype, file.format)
+        if not file.seekable() and self.live and file.format not in _PIPEABLE:
+            file.close()
+            raise ValueError(f"{self.format.container} audio cannot be read from a pipe; send it as WAV or raw samples")
         self.rate, self.frames = file.samplerate, None if self.live else file.frames
 
     def _open(self) -> soundfile.SoundFile:

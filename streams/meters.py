@@ -207,6 +207,7 @@ class Trace:
         return np.fft.rfftfreq(length), _periodograms(tail, length).mean(axis=1)
 
 
+@np.errstate(all="ignore")
 def _periodograms(signals: np.ndarray, length: int) -> np.ndarray:
     """(signals, segments, frequencies), from half-overlapping segments."""
     segments = np.lib.stride_tricks.sliding_window_view(signals, length, axis=1)[:, :: max(length // 2, 1)]

@@ -1,5 +1,6 @@
 """What a model has to beat: an earlier value repeated, and a linear filter on the same taps."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -49,23 +50,29 @@ class LinearBaseline:
             weights = inputs * len(model.lags) + outputs * model.feedback
         self.too_large = weights > _MOST_WEIGHTS
         self._settling = reach(model) + horizon + max(512, 2 * weights)
-        self._span = self._period = 4 * self._settling
+        cycle = math.lcm(*getattr(model, "seasons", ()))  # a gap of whole cycles keeps the seasons' phase
+        self._span = self._period = math.ceil(4 * self._settling / cycle) * cycle
         self._position, self._allowance = 0, 0.0
         # Rough costs of a sample, in multiplications; the constants stand for the fixed overheads.
         own_cost = weights**2 + 1000
         rule, size = model.network.rule, model.network.shape.size * max(inputs, outputs)
         model_cost = size + 200 if rule.first_order else min(size, 200) ** 2 + 50 * size + 1000
-        if 2 * own_cost > model_cost and not getattr(model, "seasons", None):  # a gap would upset their phase
+        if 2 * own_cost > model_cost:
             self._allowance = 2**28 / own_cost  # samples that take too little time to be worth saving
             self._period = self._span * max(int(4 * own_cost / model_cost), 2)
             if frames is not None:
                 affordable = frames < max(self._allowance, 3 * self._span)
-                self._period = self._span if affordable else min(self._period, frames // 3)
+                self._period = self._span if affordable else min(self._period, frames // 3 // cycle * cycle)
                 self._allowance = 0
 
     @property
     def on_spans(self) -> bool:
         return self._period > self._span and self._position > self._allowance + self._span
+
+    def restart(self) -> None:
+        """Go back to the start of the record, keeping what was learnt."""
+        self.model.reset()
+        self._position = 0
 
     def estimates(self, shape: tuple[int, ...], process: Callable[[slice], np.ndarray]) -> np.ndarray | None:
         """Its estimates for the next block, from `process(rows)`; NaN, or None for all, between its spans."""

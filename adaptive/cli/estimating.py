@@ -125,8 +125,10 @@ class Cancelling(Estimating):
             return
         length = min(REHEARSAL, self.recording.frames or 0)
         for pair in watch.follow(self.recording.opening(length), "listening", length):
-            self.estimate(self.model, pair)
+            self.process(pair, tabulated=False)
         self.model.reset()
+        if self.linear:
+            self.linear.restart()
 
     def process(self, pair: Pair, tabulated: bool) -> Outcome:
         noise = super().process(pair, tabulated=False)

@@ -11,7 +11,8 @@ from adaptive.cli.options import Names, Outputs
 from adaptive.cli.report import defined, figure
 from adaptive.cli.sinks import destination
 from adaptive.cli.task import LAST_SEASON, LAST_VALUE, LINEAR, MODEL, Outcome, Task
-from streams.pipes import STANDARD
+from streams.opening import TABLE_SUFFIXES
+from streams.pipes import STANDARD, suffix
 from streams.recording import Pair, Recording
 from streams.source import Source
 
@@ -85,13 +86,20 @@ class Forecasting(Task):
             self._resume()
 
     @property
+    def _ahead(self) -> str:
+        return f"{self.model.horizon:,} sample{'s' * (self.model.horizon > 1)}"
+
+    @property
     def title(self) -> str:
-        ahead = f"{self.model.horizon:,} sample{'s' * (self.model.horizon > 1)} ahead"
         knowing = f", knowing {self.subject(inputs=True)}" if self.recording.inputs else ""
-        return f"Forecast of {self.subject()}, {ahead}{knowing}"
+        return f"Forecast of {self.subject()}, {self._ahead} ahead{knowing}"
 
     def check_answerable(self, outputs: Outputs) -> None:
-        if self._waits and (self.recording.rate or (self.recording.live and destination(self, outputs) == STANDARD)):
+        path, recording = destination(self, outputs), self.recording
+        tabulated = suffix(path or "") in TABLE_SUFFIXES or not (
+            recording.rate or (recording.live and path == STANDARD)
+        )
+        if self._waits and path and not tabulated:
             raise ValueError(
                 "an answer cannot wait for the known inputs of later rows: send those a horizon early and say "
                 "--known-ahead, or write a table with -o FILE"
@@ -119,10 +127,11 @@ class Forecasting(Task):
         super().finish(tabulated)
         schedule = self._schedule
         # Last rows with known inputs but no value are the future, supplied. The next file will bring them again.
-        supplied = int(np.isnan(schedule.series.held[::-1]).all(axis=1).cumprod().sum())
+        supplied = int(np.isnan(schedule.series.held[::-1]).all(axis=1).cumprod()[: len(self._recent)].sum())
         if supplied:
             schedule.series.held = schedule.series.held[:-supplied]
             schedule.forecasts.held = np.vstack([self._recent[-supplied:], schedule.forecasts.held])
+            self._recent = self._recent[:0]
         future = schedule.future(len(self.recording.inputs), self._coverage if tabulated else None)
         self._describe(future[-1], assumed=bool(len(schedule.series.held)))
         held = {"series": schedule.series.held.tolist(), "forecasts": schedule.forecasts.held.tolist()}
@@ -147,19 +156,13 @@ class Forecasting(Task):
         forecast = furthest[: self._width]
         self.details["forecast"] = forecast.tolist()
         if self._width == 1 and not self.recording.rate and np.isfinite(forecast).all():
-            low, high = self.model.interval(self._coverage)
-            margin = (high - low) / 2
-            digits = (
-                int(np.clip(np.log10(abs(forecast[0]) / margin) + 3, 3, 15))
-                if 0 < margin < np.inf and forecast[0]
-                else 6
-            )
-            interval = f" ± {figure(margin, 2)} ({self._coverage:.0%} interval)" if margin < np.inf else ""
-            self.remarks.append(
-                f"{self.model.horizon:,} after the last sample, it expects {figure(forecast[0], digits)}{interval}."
-            )
+            margin = np.diff(self.model.interval(self._coverage)).item() / 2
+            expected = figure(forecast[0], 6)
+            if 0 < margin < np.inf:
+                digits = int(np.clip(np.log10(abs(forecast[0]) / margin + 1) + 3, 3, 15))
+                expected = f"{figure(forecast[0], digits)} ± {figure(margin, 2)} ({100 * self._coverage:g} % interval)"
+            self.remarks.append(f"The forecast for {self._ahead} past the end is {expected}.")
         if assumed:
             self.remarks.append(
-                "Rows after the last hold the known inputs still. To supply them, end the table with rows that "
-                "leave the series empty."
+                "Past the end, the known inputs keep their last values; to supply them, add rows with the series empty."
             )

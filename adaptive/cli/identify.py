@@ -36,9 +36,9 @@ class Identify:
 
     def run(self, watch: Watch = UNWATCHED) -> Report:
         self.outputs.check([self.file, self.target_file], self.model.load)
+        model = self.model.make(adaptive.Identifier)
         with ExitStack() as stack:
             sources = columns.open_sources(stack, self.reading, self.file, self.target_file)
-            model = self.model.make(adaptive.Identifier)
             recording = system_of(sources, model, self.input, self.target, self.trim)
             model, lag = align(model, recording, self.delay)
             task = Estimating(model, recording, lag=lag)

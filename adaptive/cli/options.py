@@ -21,6 +21,7 @@ Flag = Annotated[bool, Parameter(show_default=False)]
 Positional = Annotated[str | None, Parameter(parse=False)]  # a job's field that its command fills in
 
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".json", ".parquet", ".npy", ".npz", ".m4a", ".aac", ".zip", ".wav.gz")
 
 
 @Parameter(name="*", group="Model")
@@ -111,6 +112,8 @@ class Outputs:
             raise ValueError("--save and --plot need a file name, not -")
         if self.plot and not self.plot.lower().endswith(_PLOT_SUFFIXES):
             raise ValueError(f"--plot {self.plot} must end in one of {', '.join(_PLOT_SUFFIXES)}")
+        if self.output and self.output.lower().endswith(_FOREIGN_SUFFIXES + _PLOT_SUFFIXES):
+            raise ValueError(f"-o {self.output} names a format that it cannot write; use .csv, .tsv, .wav or .flac")
         taken = [path for path in inputs if path]
         for option, path in (("--save", self.save), ("-o", self.output), ("--plot", self.plot)):
             if path is not None and path != STANDARD:

@@ -12,7 +12,7 @@ from streams.atomic import atomic_path
 from streams.meters import ErrorMeter, Trace, decibels
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-SIGNAL = "#9a9a9a"
+SIGNAL, ERROR = "#9a9a9a", "#d55e00"
 COLOURS = {"model": "#0072b2", "linear": "#e69f00", "last_value": "#009e73", "last_season": "#cc79a7"}
 STYLE = {
     "font.size": 9,
@@ -70,19 +70,15 @@ class _Panels:
             shown = [(_TARGET, "noisy"), (_ERROR, "clean")]
         self._shown = [(row, label, SIGNAL if row == _TARGET else COLOURS["model"]) for row, label in shown]
         self._shown = self._shown[not report.scores :]
+        self._error = [(_ERROR, "error", ERROR)] if report.scores and not self._cleaning else []
 
     def whole(self, axes: Axes) -> None:
         """Each signal's range over short spans, so that hours of audio show every peak."""
         low, high, starts = self._trace.low.values, self._trace.high.values, self._trace.low.starts
-        error = [(_ERROR, "error", "#d55e00")] if self._report.scores and not self._cleaning else []
-        for row, label, colour in self._shown + error:
+        least, most = np.fmin.reduce(low[_TARGET]), np.fmax.reduce(high[_TARGET])
+        near_zero = max(least, -most) < 2 * (most - least)  # or else the error's axis would flatten the signal
+        for row, label, colour in self._shown + self._error * bool(near_zero):
             zigzag = np.column_stack([low[row], high[row]]).ravel()
-            if (
-                row == _ERROR
-                and error
-                and np.nanmin(low[_TARGET], initial=np.inf) > 4 * np.nanmax(high[_TARGET] - np.nanmin(low[_TARGET]))
-            ):
-                continue  # beside a large offset it would flatten the signal
             axes.plot(starts.repeat(2) / self._rate, zigzag, color=colour, label=label, linewidth=0.6, alpha=0.85)
         self._label(axes, "The whole run", self._time, self._unit)
 
@@ -97,7 +93,7 @@ class _Panels:
         self._label(axes, f"The last {latest.shape[1]:,} samples", self._time, self._unit)
 
     def learning(self, axes: Axes, meter: ErrorMeter) -> None:
-        middles, curves = meter.curves(int(np.clip(meter.samples // 50, 4, 60)))
+        middles, curves = meter.curves(int(np.clip(meter.samples // 100, 4, 60)))
         for name, curve in curves.items():
             if (scored := np.isfinite(curve)).any():
                 style = {"linewidth": 1.7, "zorder": 3} if name == "model" else {}
@@ -109,8 +105,7 @@ class _Panels:
 
     def spectra(self, axes: Axes) -> None:
         frequencies, power = self._trace.spectra()
-        error = [(_ERROR, "error", COLOURS["model"])] if self._report.scores and not self._cleaning else []
-        for row, label, colour in self._shown[:1] + (error or self._shown[1:]):
+        for row, label, colour in self._shown[:1] + (self._error or self._shown[1:]):
             axes.plot(frequencies[1:] * self._rate, decibels(power[row, 1:] / self._rate), color=colour, label=label)
         unit = "Hz" if self._report.rate else "cycles a sample"
         self._label(axes, "Spectrum", f"frequency ({unit})", "power density (dB)")
@@ -122,7 +117,7 @@ class _Panels:
             return
         if inside:
             low, high = axes.get_ylim()
-            axes.set_ylim(low, high + 0.25 * (high - low))
+            axes.set_ylim(low, high + (0.35 if len(axes.lines) > 3 else 0.2) * (high - low))
             legend = axes.legend(loc="upper right", ncols=2 if len(axes.lines) > 3 else 3)
         else:
             legend = axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)

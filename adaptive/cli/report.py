@@ -77,17 +77,23 @@ class Report:
         closing += [f"Wrote {listing(self.written)}."] if self.written else []
         return lines + ([""] if closing else []) + closing
 
+    @property
+    def _measured(self) -> str:
+        return "Remainder" if self.command == "cancel" else "Error"
+
     def _tables(self) -> list[list[str]]:
         scores = {name: score for name, score in self.scores.items() if np.isfinite(score.rms).any()}
         if not scores:
             return []
         if len(self.names) > _MOST_SERIES:
             rows = [[LABELS[name], _in_decibels(score.nmse_db)] for name, score in scores.items()]
-            return [aligned([[f"Error on the second half, over {len(self.names):,} series", "relative"], *rows])]
+            return [
+                aligned([[f"{self._measured} on the second half, over {len(self.names):,} series", "relative"], *rows])
+            ]
         tables = []
         for channel, series in enumerate(self.names):
             which = f"of {'channel ' * bool(self.rate)}{listing([series])} " * (len(self.names) > 1)
-            rows = [[f"Error {which}on the second half", "relative", "RMS", "worst", "mean absolute"]]
+            rows = [[f"{self._measured} {which}on the second half", "relative", "RMS", "worst", "mean absolute"]]
             for name, score in scores.items():
                 own = _figures(score, channel)
                 row = [_in_decibels(own["nmse_db"]), figure(own["rms"]), figure(own["worst"])]
@@ -103,7 +109,7 @@ class Report:
         verdict = []
         if unbeaten := [LABELS[name] for name in LABELS if margins.get(name, 1) < 0.05]:
             verdict.append(f"The model did not beat the {' or the '.join(unbeaten)} baseline.")
-        elif margins:
+        elif margins and self.command != "cancel":  # what a canceller leaves is not all error
             best = min(margins, key=margins.__getitem__)
             verdict.append(f"The model is {margins[best]:.1f} dB better than the best baseline, {LABELS[best]}.")
         if self.nmse_db > -0.05 and self.command != "cancel":

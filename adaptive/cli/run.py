@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -45,24 +44,20 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     """
     recording, path = task.recording, destination(task, outputs)
     tally = _Tally(task, traced=outputs.plot is not None)
-    fault: Exception | None = None
+    sink, fault = Sink(), None
     try:
         with open_sink(task, path, reading) as sink:
-            try:
-                _stream(task, sink, tally, watch)
-            except BrokenPipeError as error:
-                fault = error
-            except (ValueError, ArithmeticError) as error:
-                if not (recording.live and tally.samples):
-                    raise
-                fault = error
-            if not tally.samples:
-                raise KeyboardInterrupt if watch.stopped else ValueError(f"{recording.source.name} has no samples")
-            with suppress(BrokenPipeError):
-                sink.finish(task.finish(sink.tabulated))
+            fault = _stream(task, sink, tally, watch)
+            sink.finish(task.finish(sink.tabulated))
     except OSError as error:
         error.filename = error.filename or ("standard output" if path == STANDARD else path)
-        raise
+        if not (tally.samples and (recording.live or isinstance(error, BrokenPipeError))):
+            raise
+        task.finish(tabulated=False)
+        fault = error
+    finally:
+        if outputs.save and watch.stopped and task.model.samples and not tally.samples:
+            task.model.save(outputs.save)  # stopped while it rehearsed
     if outputs.save:
         task.model.save(outputs.save)
     report = tally.report(sink, watch.stopped)
@@ -79,15 +74,24 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     return report
 
 
-def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch) -> None:
+def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch) -> Exception | None:
+    """Pass every block through. Return the fault that ended a pipe, if what came before it is worth keeping."""
     recording = task.recording
-    for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
-        # The first sample goes alone, so that compiling is no part of the speed.
-        for part in [pair[:1], pair[1:]] if not tally.samples and len(pair) > 1 else [pair]:
-            outcome = task.process(part, sink.tabulated)
-            tally.add(part, outcome.signal, outcome.estimates)
-            sink.write(part, outcome)
-            tally.started = tally.started or time.perf_counter()
+    try:
+        for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
+            # The first sample goes alone, so that compiling is no part of the speed.
+            for part in [pair[:1], pair[1:]] if not tally.samples and len(pair) > 1 else [pair]:
+                outcome = task.process(part, sink.tabulated)
+                tally.add(part, outcome.signal, outcome.estimates)
+                sink.write(part, outcome)
+                tally.started = tally.started or time.perf_counter()
+    except (ValueError, ArithmeticError) as error:
+        if recording.live and tally.samples:
+            return error
+        raise
+    if not tally.samples:
+        raise KeyboardInterrupt if watch.stopped else ValueError(f"{recording.source.name} has no samples")
+    return None
 
 
 class _Tally:

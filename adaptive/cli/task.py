@@ -66,6 +66,8 @@ class Task:
     def compare_with_linear(self) -> None:
         channels = len(self.recording.inputs), len(self.recording.targets)
         self.linear = LinearBaseline(self.model, channels, self.recording.frames)
+        if self.model.samples:
+            self.remarks.append("The model carries on from earlier data; the baselines start afresh.")
 
     def repeated(self, pair: Pair) -> dict[str, np.ndarray | None]:
         return {name: lag(pair.y) for name, lag in self.repeats.items()}

@@ -8,7 +8,7 @@ from enum import Enum, auto
 ONE_COLUMN = "\x1f"  # the delimiter of a table that has none
 MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
 
-_NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+\u2212]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _STAMP = re.compile(
     rf"""\[?((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
@@ -16,7 +16,7 @@ _STAMP = re.compile(
     | \d+[-\ ./]+{_MONTH} | {_MONTH}[a-z]*[-\ ./]+\d | Q[1-4][-\ ]\d\d )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_AMOUNT = re.compile(r"[-+($€£]{0,2}\d[\d.,'\s]{0,40}[^\d\s]{0,6}")
+_AMOUNT = re.compile(r"[-+($€£]{0,2}\d[\d.,'\s]{0,40}[^\d\s]{0,6}|#[A-Z/0]+[!?]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)")  # "#N/A" and "#DIV/0!" are a spreadsheet's cells
 
@@ -25,7 +25,7 @@ class Kind(Enum):
     MISSING = auto()
     NUMBER = auto()
     STAMP = auto()  # a date or a time of day
-    AMOUNT = auto()  # meant as a number, but with units or thousands separators
+    AMOUNT = auto()  # meant as a number, but with units or thousands separators, or a spreadsheet's error
     WORD = auto()
 
 

@@ -14,6 +14,8 @@ DELIMITERS = ("\t", ";", ",", "|", " ", ONE_COLUMN)  # the earlier wins a tie
 MOST_COLUMNS = 100_000
 HEAD_LINES, HEAD_CHARACTERS = 300, 200_000
 
+# Another delimiter, or a time followed by a number that is neither a year nor a zone.
+_UNSPLIT = re.compile(r"[,;\t]|\d[-/:.]\d\d\S{0,20} +[-+]?(\d{1,3}|\d{5,})$")
 _CALENDAR = {"date", "year", "quarter", "month", "week", "day", "hour", "minute"}
 _CLOCKS = {"t", "k", "n", "s", "ms", "sec", "second", "seconds", "sample", "step", "index", "frame", "tick"}
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "elapsed", "millis", "uptime", "zeit"}
@@ -125,7 +127,8 @@ class _Head:
     def _is_like_the_body(self, row: _Row) -> bool:
         numbered_names = row.cells[0] == "" and row.cells[1:] == [str(k) for k in range(len(row.cells) - 1)]
         return (
-            not (row.comment or row.only_words or (numbered_names and row.filled))
+            row.filled > 0
+            and not (row.comment or row.only_words or numbered_names)
             and self._spans_the_table(row)
             and all(
                 kind in (usual, Kind.MISSING) or usual not in (Kind.NUMBER, Kind.STAMP)
@@ -143,7 +146,9 @@ class _Head:
             row = self.rows[k]
             bare_numbers = row.kinds[0] is not Kind.MISSING and set(row.kinds) <= {Kind.NUMBER, Kind.STAMP}
             if not row.comment:
-                if row.only_words or not (k > first_names or (bare_numbers and Kind.NUMBER in row.kinds)):
+                if row.only_words or not (
+                    k > first_names or not row.filled or (bare_numbers and Kind.NUMBER in row.kinds)
+                ):
                     break
                 first = k
         return first
@@ -162,12 +167,12 @@ class _Head:
         width = len(self.kinds)
         return [(row.cells + [""] * width)[:width] for row in rows[:3]]
 
-    def merit(self) -> tuple[bool, bool, int, float]:
-        last = self.body[-1]
-        texts = [cell for cell, kind in zip(last.cells, last.kinds, strict=True) if kind is not Kind.NUMBER]
-        unsplit = sum(any(mark in cell for mark in ",;\t") for cell in texts)
+    def merit(self) -> tuple[bool, bool, bool, float]:
+        """Whether it finds numbers, names for them, and no delimiter left in a cell; then how much is numeric."""
+        cells = (pair for row in self.body[-5:] for pair in zip(row.cells, row.kinds, strict=True))
+        unsplit = any(_UNSPLIT.search(cell) for cell, kind in cells if kind is not Kind.NUMBER)
         numeric = self.kinds.count(Kind.NUMBER) / len(self.kinds)
-        return numeric > 0, self.has_header, -unsplit, numeric * self.agreement
+        return numeric > 0, self.has_header, not unsplit, numeric * self.agreement
 
     @property
     def is_convincing(self) -> bool:
@@ -184,15 +189,22 @@ class _Head:
             for column, (kind, name) in enumerate(zip(self.kinds, names, strict=True))
             if kind is Kind.STAMP
             or name.lower() in _CALENDAR
-            or (_names_time(name) and (kind is not Kind.NUMBER or _is_monotonic(self._steps(column))))
+            or (_names_time(name) and (kind is not Kind.NUMBER or self._ticks(column, name)))
         ]
         if not times and numeric[:1] == [0] and len(steps := self._steps(0)) >= 2:
-            even = steps.min() > 0 and np.ptp(steps) < 0.05 * steps.min()
-            times = [0] if even or (not names[0] and len(steps) >= 20 and steps.min() > 0) else []
+            times = [0] if _are_even(steps) or (not names[0] and len(steps) >= 20 and steps.min() > 0) else []
         waiting = any(name and kind is Kind.MISSING for name, kind in zip(names, self.kinds, strict=True))
         if numeric and set(numeric) <= set(times) and not waiting:
             times.remove(numeric[-1])  # the only numbers there are must be the signal
         return times
+
+    def _ticks(self, column: int, name: str) -> bool:
+        """Whether numbers with a name like a clock's behave like one. "T" and "run time" may well be signals."""
+        steps = self._steps(column)
+        if column and _TIME_WORDS.isdisjoint(_words(name)):
+            return _are_even(steps)
+        # A clock may be set back now and then, and a whole table may be upside down.
+        return bool((steps < 0).all() or (steps < 0).sum() <= (steps > 0).sum() // 50)
 
     def runs_backwards(self, column: int) -> bool:
         if self.kinds[column] is Kind.NUMBER:
@@ -216,13 +228,16 @@ def _commonest(kinds: tuple[Kind, ...]) -> Kind:
     return max(counts, key=lambda kind: (counts[kind], kind is Kind.NUMBER), default=Kind.MISSING)
 
 
-def _is_monotonic(steps: np.ndarray) -> bool:
-    """A clock may be set back now and then; a signal that happens to be called "t" falls all the time."""
-    return bool((steps < 0).all() or (steps < 0).sum() <= (steps > 0).sum() // 50)
+def _are_even(steps: np.ndarray) -> bool:
+    return len(steps) >= 2 and bool(np.ptp(steps) < 0.05 * steps.min())
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+\d*", name.lower())
 
 
 def _names_time(name: str) -> bool:
-    words = re.findall(r"[a-z]+\d*", name.lower())
+    words = _words(name)
     return bool(words) and (words[0] in _CLOCKS or not _TIME_WORDS.isdisjoint(words))
 
 

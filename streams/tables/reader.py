@@ -10,7 +10,7 @@ from itertools import chain, islice
 import numpy as np
 
 from streams.pipes import Location, input_name, is_live
-from streams.source import Block, Source, block_length
+from streams.source import Block, Source, block_length, listing
 from streams.tables import cells
 from streams.tables.cells import Kind
 from streams.tables.layout import MOST_COLUMNS, Layout, find_layout
@@ -38,6 +38,9 @@ class TableReader(Source):
         self._stream = self._resources.enter_context(closing(stream))
         for header in self.layout.headers[1:]:
             self._learn_names(header)
+        if len(self.names) == 1 and len(self.layout.headers) > 1:  # one of them may be a spoilt first sample
+            above = listing([header[0] for header in self.layout.headers])
+            self.remarks.append(f"The data in {name} begins on line {self.layout.start + 1}, below: {above}.")
         self.signals, self.times = self.layout.signals, self.layout.times
         self.backwards = self.layout.backwards
         numeric = [column for column, kind in enumerate(self.layout.kinds) if kind is Kind.NUMBER]
@@ -152,8 +155,9 @@ class TableReader(Source):
     ) -> Iterator[Block]:
         """Yield the good rows, and only then raise for a bad one: a pipe's earlier lines deserve answers."""
         rows, values, fault = [], [], None
-        if len(self.names) == 1 and "\n\n" in chunk.strip():
-            self.remarks = [f"Blank lines in {self.name} were skipped; write NA where a sample is missing."]
+        remark = f"Blank lines in {self.name} were skipped; write NA where a sample is missing."
+        if len(self.names) == 1 and "\n\n" in chunk.strip() and remark not in self.remarks:
+            self.remarks.append(remark)
         if self._decimal is None:
             self._settle_decimal(self._rows(line, chunk, []), columns)
         try:
@@ -213,7 +217,7 @@ class TableReader(Source):
         if value is not None:
             return value
         cure = "a missing sample is an empty cell or NA"
-        if cells.kind_of(cell) is Kind.AMOUNT:
+        if cells.kind_of(cell) is Kind.AMOUNT and not cell.startswith("#"):
             cure = "save numbers without units or thousands separators"
         elif cells.kind_of(cell) is Kind.NUMBER:
             mark = "," if "," in cell else "."

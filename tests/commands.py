@@ -1,0 +1,62 @@
+"""Helpers for tests of the command."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from adaptive.cli import main
+
+
+class Command:
+    """Runs command lines in this process, in an empty folder."""
+
+    def __init__(self, capture):
+        self._capture = capture
+
+    def __call__(self, line, status=0):
+        """Standard output and standard error."""
+        self._capture.readouterr()
+        found = main(line.split())
+        out, err = self._capture.readouterr()
+        assert found == status, err
+        return out, err
+
+    def report(self, line):
+        return json.loads(self(f"{line} --json")[0], parse_constant=int)  # NaN is not JSON
+
+    def refusal(self, line):
+        before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+        message = self(line, status=2)[1]
+        assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+        return message
+
+
+def start(line, **options):
+    """The command in a process of its own, with pipes on all three streams."""
+    root = str(Path(__file__).parents[1])
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options
+    return subprocess.Popen(
+        [sys.executable, "-m", "adaptive", *line.split()], env=environment | {"PYTHONPATH": root}, **streams
+    )
+
+
+def write_table(name, **columns):
+    rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    Path(name).write_text("\n".join([",".join(columns), *(",".join(map(str, row)) for row in rows)]) + "\n")
+
+
+def read_table(name):
+    return np.genfromtxt(name, delimiter=",", names=True)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def decibels(error, signal):
+    return 10 * np.log10(np.mean(error**2) / np.var(signal))

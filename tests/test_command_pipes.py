@@ -1,0 +1,105 @@
+"""What only a process of its own can show: pipes, signals, a full disk, and what gets imported."""
+
+import io
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from commands import noise, read_table, start, write_table
+
+from adaptive import Identifier, Predictor, load
+
+LINEAR = "--hidden 0 --rule rls"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    signal.alarm(300)  # an answer that never comes would otherwise hang the suite
+    yield
+    signal.alarm(0)
+
+
+def ask(process, line):
+    process.stdin.write(f"{line}\r\n".encode())
+    process.stdin.flush()
+    return float(process.stdout.readline())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_predict_answers_each_line_at_once_and_a_signal_saves_the_model(stop):
+    x, model = noise(40).tolist(), Predictor(hidden=0, rule="rls")
+    x[20] = float("nan")
+    with start(f"predict - --save m.npz {LINEAR}") as process:
+        assert [ask(process, value) for value in x] == [model.step(value) for value in x]
+        process.send_signal(stop)
+        assert process.wait() == 128 + stop
+        assert b"Stopped early" in process.stderr.read()
+    assert load("m.npz").step(1.0) == model.step(1.0)
+
+
+def test_identify_answers_each_line_and_a_bad_one_loses_nothing():
+    model = Identifier(hidden=0, rule="rls")
+    with start(f"identify - --save m.npz {LINEAR}") as process:
+        process.stdin.write(b"Rate: 100 Hz\n")
+        assert [ask(process, f"{x} {2 * x}") for x in range(30)] == [model.step(x, 2 * x) for x in range(30)]
+        out, err = process.communicate(b"1 2\n3 oops\n")
+    assert (process.returncode, float(out), load("m.npz").samples) == (2, model.step(1, 2), 31)
+    assert b"line 33" in err
+
+
+def test_a_signal_finishes_the_output_so_far():
+    with start(f"predict - -o out.csv {LINEAR}") as process:
+        process.stdin.write(b"1.5\n2.5\n" * 50_000)  # far more than a pipe holds, so the work has begun
+        process.stdin.flush()
+        assert not Path("out.csv").exists()
+        process.terminate()
+        assert process.wait() == 143
+    assert set(read_table("out.csv")["actual"][:-1]) == {1.5, 2.5}
+    assert [path.name for path in Path().iterdir()] == ["out.csv"]
+
+
+def test_wav_flows_through_and_a_closed_pipe_ends_quietly():
+    tone, header = 0.5 * np.sin(np.arange(4000) / 4), io.BytesIO()
+    soundfile.write(header, [], 8000, "PCM_16", format="WAV")
+    samples = np.rint(tone * 32768).astype("<i2").tobytes()
+    with start(f"predict - --format wav --save m.npz {LINEAR}", bufsize=-1) as process:
+        process.stdin.write(header.getvalue() + samples)
+        process.stdin.flush()
+        forecasts, rate = soundfile.read(io.BytesIO(process.stdout.read(44 + len(samples))))
+        process.stdout.close()
+        process.stdin.write(samples)
+        process.stdin.flush()
+        assert process.wait() == 0
+        assert [line for line in process.stderr if b"Compiling" not in line] == []
+    np.testing.assert_allclose(forecasts[2000:-1], tone[2001:], atol=1e-3)
+    assert rate == 8000 and load("m.npz").samples > 4000
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.wav", "out.flac"])
+def test_a_full_disk_is_a_clear_error_and_the_old_output_stays(command, name):
+    write_table("x.csv", x=noise(20_000) / 8)
+    command(f"predict x.csv --rate 8000 -o {name} {LINEAR}")
+    before, limits = Path(name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) - 10, limits[1]))
+    try:
+        _, err = command(f"predict x.csv --rate 8000 -o {name} {LINEAR}", status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert err == f"adaptive: {name}: File too large\n"
+    assert Path(name).read_bytes() == before and len(list(Path().iterdir())) == 2
+
+
+def test_no_help_imports_numba():
+    script = """
+import sys
+from adaptive.cli import COMMANDS, main
+assert [main([*command, "--help"]) for command in [[], *([name] for name in COMMANDS)]] == [0] * (len(COMMANDS) + 1)
+assert not {"numba", "scipy", "matplotlib", "pyarrow"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], capture_output=True)
