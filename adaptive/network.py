@@ -81,7 +81,8 @@ class Network(Stored):
         self.history: dict[str, Any] = {}  # of the last `fit`
         self.fitted = False  # whether the weights and units were given, and are to be kept when learning starts
         self._free = self.shape.trainable(bypass)
-        self._function = Function.build(self.shape, self.random_weights(np.random.default_rng(seed)))
+        weights = self.rule.starting_weights(self.shape, self.random_weights(np.random.default_rng(seed)))
+        self._function = Function.build(self.shape, weights)
         self._loop: Loop | None = None  # the rule's state, from the first `learn` on
 
     def __call__(self, rows: ArrayLike) -> Any:

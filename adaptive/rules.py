@@ -39,6 +39,18 @@ class Rule:
     def default_hidden(self, inputs: int, outputs: int) -> int:
         return 8
 
+    def starting_weights(self, shape: Shape, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Adjust random weights to suit the rule.
+
+        Under a first-order rule, the bypass takes the linear part of the target before the hidden units have
+        turned towards it, and they then learn next to nothing. Small inner and large outer weights let them lead.
+        """
+        if self.first_order and shape.hidden:
+            first, *_, outer, _, _ = shape.split(weights)
+            first *= 0.25
+            outer *= 20
+        return weights
+
     def learner(self, task: Task) -> Learner:
         raise NotImplementedError
 
