@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 # Each name is imported on first use, because Numba takes most of a second to load.
 _HOMES = {
     "Bank": "bank",
+    "EchoCanceller": "echo",
     "Identifier": "identifier",
     "Kalman": "rules",
     "LMS": "rules",
@@ -19,6 +20,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .bank import Bank as Bank
+    from .echo import EchoCanceller as EchoCanceller
     from .identifier import Identifier as Identifier
     from .network import Network as Network
     from .predictor import Predictor as Predictor

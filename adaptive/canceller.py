@@ -1,0 +1,93 @@
+"""What the echo and hum cancellers share: one compiled loop for each channel of the signal to be cleaned."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from streams import checks
+from streams.checks import Floats
+
+from .kernels.calls import Runner
+from .kernels.loop import FROZEN, LEARN
+from .storage import Arrays, Description, Stored, part, prefixed
+
+
+class Canceller(Stored):
+    """In the loop's terms, `x` is the reference and `y` the signal, which comes out cleaned."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.notes = {}
+        self._settings = settings
+        self._loops: list[Any] = []
+        self._runners: list[Runner] = []
+        self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
+
+    def _new_loop(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build a canceller like this one."""
+        return dict(self._settings)
+
+    @property
+    def samples(self) -> int:
+        """How many samples it has been given."""
+        return self._loops[0].count if self._loops else 0
+
+    @property
+    def missing(self) -> int:
+        """How many of the values in them were NaN or infinite."""
+        return sum(loop.signal.missing for loop in self._loops)
+
+    def reset(self) -> None:
+        """Start a new recording, and keep what was learnt."""
+        for loop in self._loops:
+            loop.bind(type(loop).reset)()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._settings.items())})"
+
+    @property
+    def _channels(self) -> int | None:
+        return len(self._loops) or None
+
+    def _connect(self, channels: int) -> list[Runner]:
+        self._loops = self._loops or [self._new_loop() for _ in range(channels)]
+        self._runners = self._runners or [Runner(loop) for loop in self._loops]
+        return self._runners
+
+    def _running(self, inputs: int, outputs: int) -> Runner:
+        """The loop itself, for a caller with a single channel."""
+        if inputs > 1 or outputs > 1 or len(self._loops) > 1:
+            raise ValueError(f"a live {type(self).__name__} takes one channel of each signal")
+        return self._connect(1)[0]
+
+    def _clean(self, reference: Floats | None, signal: Floats, learn: bool) -> Floats:
+        runners = self._connect(checks.width(signal))
+        channels = np.ascontiguousarray(signal.reshape(-1, len(runners)).T)
+        clean = np.empty_like(channels)
+        for runner, y, out in zip(runners, channels, clean, strict=True):
+            runner.block(y if reference is None else reference, y, out, len(y), LEARN if learn else FROZEN)
+        return clean.T.reshape(signal.shape)
+
+    def _clean_frame(self, reference: Floats | None, signal: Floats, learn: bool) -> Any:
+        clean = self._clean(reference, signal, learn)
+        if clean.ndim == 1:
+            self._sample = self._runners[0].sample
+        return clean.item() if clean.ndim == 1 else clean[0]
+
+    def _dump(self) -> tuple[Description, Arrays]:
+        arrays: dict[str, Any] = {}
+        for channel, loop in enumerate(self._loops):
+            arrays |= prefixed(str(channel), loop.state())
+        return {"settings": self.settings, "channels": len(self._loops)}, arrays
+
+    @classmethod
+    def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
+        model = cls(**description["settings"])
+        for channel in range(description["channels"]):
+            model._loops.append(model._new_loop())
+            model._loops[-1].restore(part(str(channel), arrays))
+        return model

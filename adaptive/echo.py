@@ -1,0 +1,64 @@
+"""Acoustic echo cancellation."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from streams import checks
+from streams.checks import Floats
+
+from .canceller import Canceller
+from .kernels.echo.loop import EchoLoop
+
+
+class EchoCanceller(Canceller):
+    """Takes out of a microphone the echo of what a loudspeaker played, with no added delay.
+
+    `tail` is the length of echo that it models, and `max_delay` the longest wait for the echo to begin; both are
+    in seconds. With `derumble`, a high-pass filter fades in while subsonic rumble fills the microphone.
+    """
+
+    def __init__(self, rate: float = 16000, tail: float = 0.256, *, max_delay: float = 1.0, derumble: bool = True):
+        checks.real("rate, in Hz,", rate, 4000, 192_000)
+        super().__init__(
+            rate=int(rate) if rate == int(rate) else float(rate),
+            tail=checks.real("tail, in seconds,", tail, 0.01, 4),
+            max_delay=checks.real("max_delay, in seconds,", max_delay, 0, 10),
+            derumble=checks.one_of("derumble", derumble, [True, False]),
+        )
+
+    def step(self, far: ArrayLike, mic: ArrayLike, learn: bool = True) -> Any:
+        """One sample of the microphone without its echo: a number, or one for each microphone."""
+        if self._sample and learn:
+            try:
+                return self._sample(far, mic)
+            except (TypeError, ValueError):
+                pass  # not two plain numbers
+        return self._clean_frame(checks.frame("far", far, 1), checks.frame("mic", mic, self._channels), learn)
+
+    def process(self, far: ArrayLike, mic: ArrayLike, learn: bool = True) -> Floats:
+        """`step` through a block. `far` went to the loudspeaker; `mic` is (samples,) or (samples, microphones)."""
+        far, mic = checks.frames("far", far, 1), checks.frames("mic", mic, self._channels)
+        if len(far) != len(mic):
+            raise ValueError(f"far and mic must have the same length; got {len(far)} and {len(mic)} samples")
+        return self._clean(far, mic, learn)
+
+    @property
+    def missing(self) -> int:
+        """How many of the values that it was given were NaN or infinite."""
+        return super().missing + sum(loop.reference.missing for loop in self._loops[:1])
+
+    @property
+    def delay(self) -> float | None:
+        """Seconds until the strongest echo, to within 10 ms, in the first microphone. None until one is found."""
+        if not self._loops or self._loops[0].search.last_found < 0:
+            return None
+        return self._loops[0].search.last_found * self._loops[0].room.period
+
+    @property
+    def skew(self) -> float:
+        """How fast that delay grows: 1e-4 if the microphone's clock is 100 parts in a million fast."""
+        return self._loops[0].room.skew if self._loops else 0.0
+
+    def _new_loop(self) -> EchoLoop:
+        return EchoLoop.build(**self._settings)

@@ -1,0 +1,1 @@
+"""The echo canceller's kernels. `loop` wires them together."""

@@ -1,0 +1,204 @@
+"""One estimate of the echo path: a partitioned frequency-domain Kalman filter.
+
+For each bin, with a weight W, a variance P and an input X for each partition:
+
+    E = mic - sum(W X)        D = sum(P |X|^2) + noise
+    W += P X* E / D           P += drift - P^2 |X|^2 / 2D
+
+The half comes from overlap-save, which sees only half of each frame.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+from ..algebra import copy, fill
+from ..compiler import inline, kernel
+from ..pointers import Pointer
+from ..struct import Fixed, Struct
+from ..vectors import LANES, fma, load, splat, store, total
+from .far import FarEnd
+from .fourier import Fourier
+from .prior import Prior
+from .spectra import TINY, floats, get, minus, plus_product, plus_scaled, power, put, times, times_conjugate
+
+DISSENT = 8.0  # two estimates that have shared their past are closer to each other than to the truth
+
+
+class Temper(NamedTuple):
+    """What a filter assumes about the room. Rates are per second."""
+
+    drift: float  # of each weight, relative to its own power
+    openness: float  # how fast the error may come to be blamed on the path
+    leak: float  # of the variances, which bounds them however long a pause lasts
+    caution: float  # the noise that it expects, over the error's recent power
+    alertness: float  # how fast that power is followed
+    volume_spread: float  # the variance of the whole path's relative gain in one block
+    delay_spread: float  # and of its delay, in seconds
+
+
+class Path(Struct):
+    bins: Fixed[int]
+    partitions: Fixed[int]
+    drift: Fixed[float]  # the `Temper`, with its rates per block
+    openness: Fixed[float]
+    leak: Fixed[float]
+    caution: Fixed[float]
+    alertness: Fixed[float]
+    volume_spread: Fixed[float]
+    delay_spread: Fixed[float]
+    weights: Pointer  # a spectrum for each partition
+    variances: Pointer
+    echo: Pointer  # the spectrum that it expects in this block
+    doubt: Pointer  # the variance of that
+    error: Pointer
+    noise: Pointer  # the error's recent power
+    precision: Pointer  # 1 / D
+    step: Pointer  # E / D
+    motion: Pointer  # multiplies every partition: a change of volume and of delay
+
+    @classmethod
+    def build(cls, bins: int, partitions: int, period: float, temper: Temper) -> Self:
+        rates = {
+            name: -math.expm1(-period * getattr(temper, name)) for name in ("drift", "openness", "leak", "alertness")
+        }
+        return cls(
+            bins=bins,
+            partitions=partitions,
+            **temper._asdict() | rates,
+            weights=floats(partitions, 2 * bins),
+            variances=floats(partitions, bins),
+            **{name: floats(2 * bins) for name in ("echo", "error", "step", "motion")},
+            **{name: floats(bins) for name in ("doubt", "noise", "precision")},
+        )
+
+    @inline
+    def weights_of(self, partition: int) -> Pointer:
+        return self.weights + 2 * self.bins * partition
+
+    @inline
+    def variances_of(self, partition: int) -> Pointer:
+        return self.variances + self.bins * partition
+
+    @kernel
+    def expect(self, far: FarEnd, start: int, stop: int) -> None:
+        """Add the echo of these partitions."""
+        bins, echo, doubt = self.bins, self.echo, self.doubt
+        for partition in range(start, stop):
+            inputs, weights, variances = (
+                far.input_of(partition),
+                self.weights_of(partition),
+                self.variances_of(partition),
+            )
+            for at in range(0, bins, LANES):
+                x = get(inputs, at, bins)
+                put(echo, at, bins, plus_product(get(echo, at, bins), get(weights, at, bins), x))
+                store(doubt, at, fma(load(variances, at), power(x), load(doubt, at)))
+
+    @kernel
+    def compare(self, mic: Pointer, fourier: Fourier) -> float:
+        """Find the error on a block of the microphone, and return its power."""
+        bins, error = self.bins, self.error
+        copy(error, self.echo, 2 * bins)
+        fourier.inverse(error)
+        for at in range(0, bins, LANES):
+            store(error, bins + at, load(mic, at) - load(error, bins + at))
+        fourier.of_block(error, error + bins)
+        powers = splat(0, error)
+        for at in range(0, bins, LANES):
+            now, before = power(get(error, at, bins)) + TINY, load(self.noise, at)
+            noise = fma(self.alertness, now, (1 - self.alertness) * before)
+            store(self.noise, at, noise)
+            store(self.precision, at, 1 / fma(self.caution, noise, load(self.doubt, at)))
+            powers += now
+        return total(powers)
+
+    @kernel
+    def plan(self, heard: Pointer, radians: Pointer, slide: float) -> float:
+        """Split the error between the path's motion as a whole and its single weights.
+
+        A volume control scales every weight, and a slipping clock turns them all. As one number each, these are
+        learnt within a few blocks. `slide` is the growth of the delay that is expected; the rest is returned.
+        """
+        bins = self.bins
+        louder = later = volume_evidence = delay_evidence = splat(0, heard)
+        for at in range(0, bins, LANES):
+            error, precision, turn = get(self.error, at, bins), load(self.precision, at), load(radians, at)
+            echo = minus(get(heard, at, bins), error)
+            in_phase, across = times_conjugate(error, echo)
+            evidence = power(echo) * precision
+            louder, volume_evidence = fma(in_phase, precision, louder), volume_evidence + evidence
+            later, delay_evidence = fma(across * precision, turn, later), fma(evidence, turn * turn, delay_evidence)
+        gain = self.volume_spread * total(louder) / (self.volume_spread * total(volume_evidence) + 0.5)
+        slip = self.delay_spread * total(later) / (self.delay_spread * total(delay_evidence) + 0.5)
+        for at in range(0, bins, LANES):
+            error, precision, turn = get(self.error, at, bins), load(self.precision, at), load(radians, at)
+            rest = minus(error, times(minus(get(heard, at, bins), error), (splat(gain, turn), turn * slip)))
+            put(self.step, at, bins, (rest[0] * precision, rest[1] * precision))
+            half = turn * (0.5 * (slip + slide))  # (1 + i half) / (1 - i half) turns, and never scales
+            size = (1 + gain) / fma(half, half, 1)
+            put(self.motion, at, bins, (size * fma(-half, half, 1), size * (half + half)))
+        return slip
+
+    @kernel
+    def adapt(self, far: FarEnd, prior: Prior) -> None:
+        """The Kalman update."""
+        bins, step, motion, precision, missed = self.bins, self.step, self.motion, self.precision, prior.missed
+        drift, kept = splat(self.drift, step), splat(1 - self.leak, step)
+        for partition in range(self.partitions):
+            inputs, openness = far.input_of(partition), splat(self.openness * prior.profile[partition], step)
+            weights, variances = self.weights_of(partition), self.variances_of(partition)
+            for at in range(0, bins, LANES):
+                x, variance = get(inputs, at, bins), load(variances, at)
+                weight = plus_scaled(get(weights, at, bins), variance, times_conjugate(get(step, at, bins), x))
+                weight = times(weight, get(motion, at, bins))
+                put(weights, at, bins, weight)
+                left = fma(variance * power(x) * load(precision, at), -0.5, kept)
+                store(variances, at, fma(variance, left, fma(drift, power(weight), openness * load(missed, at))))
+
+    @kernel
+    def lean_towards(self, other: "Path", share: float, doubting: float) -> None:
+        """Move the weights by this share of the way. `doubting` is the share for the variances, which take on
+        the other's and also the distance between the two, as those of a mixture do."""
+        bins, shares, doubts = self.bins, splat(share, self.step), splat(doubting, self.step)
+        for partition in range(self.partitions):
+            weights, variances = self.weights_of(partition), self.variances_of(partition)
+            other_weights, other_variances = other.weights_of(partition), other.variances_of(partition)
+            for at in range(0, bins, LANES):
+                weight = get(weights, at, bins)
+                gap = minus(get(other_weights, at, bins), weight)
+                put(weights, at, bins, plus_scaled(weight, shares, gap))
+                if doubting:
+                    variance, wider = load(variances, at), fma(DISSENT, power(gap), load(other_variances, at))
+                    store(variances, at, fma(doubts, wider - variance, variance))
+
+    @kernel
+    def constrain(self, partition: int, fourier: Fourier) -> None:
+        """Cut a partition back to one block of taps: the updates spread it over two, which would wrap round."""
+        weights = self.weights_of(partition)
+        fourier.inverse(weights)
+        fill(weights + self.bins, 0.0, self.bins)
+        fourier.forward(weights)
+
+    @kernel
+    def shrink(self, factor: float) -> None:
+        for at in range(0, self.partitions * self.bins, LANES):
+            weight = get(self.weights, 2 * at, LANES)
+            put(self.weights, 2 * at, LANES, (weight[0] * factor, weight[1] * factor))
+            store(self.variances, at, load(self.variances, at) * (factor * factor))
+
+    @kernel
+    def shift(self, blocks: int) -> None:
+        """Keep what is known of the path when the first partition moves this many blocks later."""
+        for index in range(self.partitions):
+            partition = index if blocks > 0 else self.partitions - 1 - index
+            if 0 <= partition + blocks < self.partitions:
+                copy(self.weights_of(partition), self.weights_of(partition + blocks), 2 * self.bins)
+                copy(self.variances_of(partition), self.variances_of(partition + blocks), self.bins)
+            else:
+                fill(self.weights_of(partition), 0.0, 2 * self.bins)
+                fill(self.variances_of(partition), 0.0, self.bins)
+
+    @inline
+    def expect_nothing(self) -> None:
+        fill(self.echo, 0.0, 2 * self.bins)
+        fill(self.doubt, 0.0, self.bins)

@@ -1,0 +1,88 @@
+"""Takes the offset and the units out of a signal, so that what follows can work in single precision."""
+
+import math
+from typing import Self
+
+from .compiler import inline, kernel
+from .scaling import HUGE
+from .struct import Fixed, Struct
+
+RANGE = 1e8  # a signal may grow or shrink by this factor before it needs a new unit
+CENTRING = 8.0  # seconds over which the offset is averaged
+LEVELLING = 0.05  # and the size
+STILL = 0.1  # seconds without movement, after which the value is the offset
+FAINT = 30.0  # seconds of movement below the range, after which it is the signal
+GLITCH = 3  # this many samples in a row above the range are a glitch; more are the signal
+
+
+class Gauge(Struct):
+    """z = (value - centre) / unit.
+
+    Unlike a `Scaler`, it has no network to keep in range. So its centre glides, and its unit all but never moves.
+    """
+
+    rate: Fixed[float]
+    centring: Fixed[float]
+    levelling: Fixed[float]
+    centre: float
+    unit: float  # 0 until the signal moves
+    gain: float
+    level: float  # the mean distance from the centre
+    last: float
+    seen: int  # samples in the centre's average
+    still: int  # samples since the signal last moved
+    faint: int
+    wild: int
+    least_step: float  # among the wild samples
+    missing: int
+    renewed: int  # whether the unit has changed; its user clears this
+
+    @classmethod
+    def build(cls, rate: float) -> Self:
+        return cls(rate=rate, centring=1 / (1 + CENTRING * rate), levelling=1 / (1 + LEVELLING * rate))
+
+    @inline
+    def read(self, value: float) -> float:
+        """z, or NaN for a sample that is missing or out of range."""
+        step = abs(value - self.last)
+        if self.seen and abs(value - self.centre) < RANGE * self.unit and RANGE * step > self.unit:
+            self.last, self.still, self.faint, self.wild = value, 0, 0, 0
+        elif not self.admit(value, step):
+            return math.nan
+        self.seen += 1
+        away, plain = value - self.centre, 1 / self.seen  # the averages are plain means until they can fade
+        reach = 8 * self.level + self.unit / 64 if plain < self.levelling else math.inf  # a spike moves them little
+        self.level += max(plain, self.levelling) * (min(abs(away), reach) - self.level)
+        self.centre += max(plain, self.centring) * max(-reach, min(reach, away))
+        return away * self.gain
+
+    @kernel
+    def admit(self, value: float, step: float) -> bool:
+        """Judge a value that is the first, or out of range, or hardly a step from the last."""
+        if not abs(value) < HUGE:
+            self.missing += 1
+            return False
+        self.last, moved = value, step > 1 / HUGE
+        if self.seen == 0:
+            self.centre = value
+        elif abs(value - self.centre) > RANGE * self.unit:
+            if moved:
+                self.least_step = min(self.least_step, step) if self.wild else step
+                self.wild += 1
+            if self.wild <= GLITCH:
+                return False
+            self.renew(self.least_step)
+        else:
+            self.still += 1
+            self.faint += moved
+            if self.faint > FAINT * self.rate:
+                self.renew(step)
+            elif self.still > STILL * self.rate:
+                self.centre, self.level = value, self.unit
+        return True
+
+    @kernel
+    def renew(self, unit: float) -> None:
+        self.centre, self.unit, self.gain = self.last, unit, 1 / unit
+        self.seen = self.still = self.faint = self.wild = 0
+        self.renewed = 1
