@@ -86,7 +86,7 @@ class Identifier(Model):
 
         The options are those of `adaptive.batch.Options`.
         """
-        return self._fit(*self._recordings(x, y), **options)
+        return self._fit(*self._recordings(x, y), True, options)
 
     def _recordings(self, x: Any, y: Any) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
         """The inputs and targets of each recording, and the lags of their channels."""

@@ -108,12 +108,14 @@ class Model(Stored):
         self._loop.empty()
         return runaway(mode)
 
-    def _fit(self, recordings: list[tuple[Floats, Floats]], lags: list[list[int]], **options: Any) -> Self:
+    def _fit(
+        self, recordings: list[tuple[Floats, Floats]], lags: list[list[int]], simulator: bool, options: dict[str, Any]
+    ) -> Self:
         from .batch.fitting import fit
 
         x, y = recordings[-1]
         network = self.network if self._loop else self._new_network(x.shape[1], y.shape[1])
-        self._adopt(fit(network, recordings, lags, **options), x, y)
+        self._adopt(fit(network, recordings, lags, simulator, options), x, y)
         return self
 
     def _adopt(self, network: Network, x: Floats, y: Floats) -> None:

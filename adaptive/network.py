@@ -112,7 +112,7 @@ class Network(Stored):
         """Train on a whole table, (rows, inputs), and return the network. The options are `adaptive.batch.Options`."""
         from .batch.fitting import fit
 
-        fitted = fit(self, *self._recordings(rows, targets), **options)
+        fitted = fit(self, *self._recordings(rows, targets), False, options)
         self.free, self.weights, self.units, self.history = fitted.free, fitted.weights, fitted.units, fitted.history
         return self
 

@@ -137,7 +137,7 @@ class Predictor(Model):
         `known` is as for `process`. Each recording starts at the same phase of the season. The options are those
         of `adaptive.batch.Options`.
         """
-        return self._fit(*self._recordings(x, known), **options)
+        return self._fit(*self._recordings(x, known), False, options)
 
     @property
     def twin(self) -> Network:

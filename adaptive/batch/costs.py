@@ -15,11 +15,12 @@ from streams.checks import Floats
 from ..kernels.free_run import FreeSweep
 from ..kernels.layers import Shape
 from ..kernels.pointers import FLOATS, pointer_to
-from ..kernels.sweep import Sweep
+from ..kernels.sweep import DESCEND, JUDGE, Sweep
 from .record import Examples, Record
 
 EXAMPLES = pointer_to(np.int32)
 CHUNK = 2**17  # entries of the Jacobian held at a time
+PERSISTENCE = 100  # the most samples that count as one
 CALL = 3e5  # the operations that a call from Python is worth
 
 
@@ -38,13 +39,15 @@ class Cost:
 
     kernel: type[Sweep] = Sweep
     stage = "one step"
+    quadratic = True  # in the outputs, so that with no hidden units it has a closed form
+    steps = 4096  # the longest run that the kernel is given
 
     def __init__(self, shape: Shape, record: Record, meter: Meter | None = None) -> None:
         self.shape, self.record, self.meter = shape, record, meter or Meter()
         self.examples = record.examples
         self._sweep = self._build()
         self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places()
-        self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.boolean)
+        self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.intp)
 
     @property
     def count(self) -> int:
@@ -77,13 +80,14 @@ class Cost:
 
     def value(self, weights: Floats) -> float:
         self.meter.operations += self.work / 2
-        return self._total(weights, False)
+        return self._total((weights, JUDGE))
 
-    def gradient(self, weights: Floats) -> tuple[float, Floats]:
-        """The value, and its gradient."""
-        self.meter.operations += self.work
+    def gradient(self, weights: Floats, anchor: Floats | None = None) -> tuple[float, Floats]:
+        """The value, and its gradient J'e. With an `anchor`, J is the Jacobian at those weights."""
+        passes = [(weights, JUDGE | DESCEND)] if anchor is None else [(weights, JUDGE), (anchor, DESCEND)]
+        self.meter.operations += self.work * (1 + len(passes)) / 2
         self._gradient[:] = 0
-        return self._total(weights, True), self._gradient[self._places]
+        return self._total(*passes), self._gradient[self._places]
 
     def curvature(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
         """J'J, summed in chunks. If there are more errors than `rows`, it is estimated from about that many."""
@@ -107,21 +111,27 @@ class Cost:
             jacobian(self.record.samples, chunk, len(chunk), slopes)
             yield slopes
 
-    def noise(self, value: float, parameters: float) -> float:
-        """The variance of the noise, given the cost that is left after fitting so many effective parameters."""
-        return 2 * value / max(self.count - parameters, 1.0)
+    def noise(self, weights: Floats, parameters: float) -> float:
+        """The variance of the noise, from the errors that are left after fitting so many effective parameters."""
+        return 2 * self.value(weights) / max(self.count - parameters, 1.0)
 
     @cached_property
     def runs(self) -> list[Examples]:
         """The examples, in the groups that the kernel takes."""
-        return [self.examples]
+        return np.split(self.examples, range(self.steps, len(self.examples), self.steps))
 
     def _build(self) -> Sweep:
-        return self.kernel.build(self.shape, len(self.record.lags), self.record.offsets)
+        return self.kernel.build(self.shape, len(self.record.lags), self.record.offsets, self.steps)
 
-    def _total(self, weights: Floats, descend: bool) -> float:
-        self._weights[self._places] = weights
-        total = sum(self._measure(self.record.samples, run, len(run), descend) for run in self.runs)
+    def _total(self, *passes: tuple[Floats, int], runs: list[Examples] | None = None) -> float:
+        """Give each run to the kernel, once for each pair of weights and a task."""
+        laid_out = np.zeros((len(passes), self._weights.size))
+        laid_out[:, self._places] = [weights for weights, _ in passes]
+        total = 0.0
+        for run in runs or self.runs:
+            for weights, (_, task) in zip(laid_out, passes, strict=True):
+                self._weights[:] = weights
+                total += self._measure(self.record.samples, run, len(run), task)
         return total if total < np.inf else np.inf
 
 
@@ -138,7 +148,7 @@ class FreeRunCost(Cost):
 
     @property
     def work(self) -> float:
-        return 1.8 * super().work
+        return 1.8 * super().work + CALL / 6 * len(self.runs)
 
     @cached_property
     def runs(self) -> list[Examples]:
@@ -163,9 +173,17 @@ class FreeRunCost(Cost):
             jacobian(self.record.samples, int(run[0]), chunk, len(chunk), slopes)
             yield slopes
 
+    def noise(self, weights: Floats, parameters: float) -> float:
+        """The errors of a free run are correlated, so they tell less than their count: as if they were larger."""
+        noise = super().noise(weights, parameters)
+        self._total((weights, JUDGE), runs=[max(self.runs, key=len)])
+        errors = self._sweep.blame.reshape(self.steps, -1)[: max(map(len, self.runs))]
+        likeness = np.vdot(errors[1:], errors[:-1]) / (np.vdot(errors, errors) + 1e-300)
+        return noise * float(np.clip((1 + likeness) / (1 - likeness), 1, PERSISTENCE))
+
     def _build(self) -> Sweep:
         fields = FreeSweep.fields(self.shape, self._fed, self.steps)
-        return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, **fields)
+        return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, self.steps, **fields)
 
 
 def spread(total: int, count: float, generator: np.random.Generator) -> slice | np.ndarray:

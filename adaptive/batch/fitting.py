@@ -4,16 +4,39 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..network import Network
-from .costs import Cost
+from .costs import Cost, FreeRunCost
+from .options import Options
 from .record import Record, Recording
-from .training import Options, train
+from .training import train
+
+FREE_RUN = 1024
+SHORT_RUN = 32  # a model that is unstable in a long run still has a useful slope in a short one
 
 
-def fit(network: Network, recordings: Sequence[Recording], lags: list[list[int]], **settings: Any) -> Network:
-    """A network like `network`, fitted to the recordings. `lags` is as for `Record`."""
-    options = Options(**settings)
+def fit(
+    network: Network, recordings: Sequence[Recording], lags: list[list[int]], simulator: bool, settings: dict[str, Any]
+) -> Network:
+    """A network like `network`, fitted to the recordings. `lags` is as for `Record`.
+
+    A `simulator` is meant to run free, so it is refined on that error by default.
+    """
+    options = Options.named(settings)
     network = network._holding(network._function.copy())
-    record = Record(network, recordings, lags)
+    record = Record(network, recordings, lags, keep_units=options.resume)
     network.units = record.units
-    network.history = train(network, Cost(network.shape, record), options)
+    cost = Cost(network.shape, record)
+    refinements = [FreeRunCost(network.shape, record, steps, cost.meter) for steps in _runs(record, simulator, options)]
+    network.history = train(network, cost, options, refinements)
     return network
+
+
+def _runs(record: Record, simulator: bool, options: Options) -> list[int]:
+    """The length of the free runs in each stage of refinement."""
+    feedback = any(record.lags[-record.outputs :])
+    if options.free_run and not feedback:
+        raise ValueError("free_run needs a model with feedback taps; this one has none")
+    if options.free_run and options.method == "widrow-hoff":
+        raise ValueError("method 'widrow-hoff' learns one step at a time, so it cannot refine a free run")
+    usual = FREE_RUN if feedback and simulator and options.method in ("lm", "lbfgs") else 0
+    steps = usual if options.free_run is None else options.free_run
+    return sorted({min(SHORT_RUN, steps), steps} - {0})

@@ -1,30 +1,78 @@
-"""Levenberg-Marquardt: (J'J + decay + damping) Δw = -∇C."""
+"""Levenberg-Marquardt, (J'J + decay + damping) Δw = -∇C, with steps that bend to follow the valley.
 
-from collections.abc import Callable
+A network's cost has narrow, curved valleys, and a straight step soon climbs the wall. So the errors at the end
+of each step are sent through the same J and the same factor again, a few times, which pulls the step back to
+the floor (geodesic acceleration, iterated). That costs gradients only, and allows far less damping.
+"""
+
+import itertools
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from streams.checks import Floats
 
-from .objective import Objective
+from .costs import Cost
+from .objective import Objective, Watch
 
-Watch = Callable[[Floats, float], None]  # is told the weights and the objective after each iteration; raises to stop
-ROWS = 24  # of the Jacobian for each weight: enough to estimate J'J
+BENDS = 6
+EXACT = 1e-30  # a cost for each error that is all rounding
+LEAST_DAMPING = 1e-15  # for each error
+MAX_WEIGHTS = 4200
 
 
 def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> None:
-    damping = 1e-3 * objective.cost.count
-    while True:
-        curvature = objective.curvature(weights, max(2000, ROWS * len(weights)))
+    cost = objective.cost
+    for iteration in itertools.count(1):
+        curvature = objective.curvature(weights, curvature_rows(cost))
+        if iteration % 2 == 0:
+            objective.tune(weights, curvature)
         value, gradient = objective.gradient(weights)
-        for _ in range(30):
-            if (factor := objective.factor(curvature, damping)) is not None:
-                trial = weights - dpotrs(factor, gradient)[0]
-                if (reached := objective.value(trial)) < value:
-                    break
-            damping *= 4
-        else:
+        if not EXACT * cost.count < value < np.inf:
             return
-        weights, damping = trial, damping / 3
+        for refusals in itertools.count(1):
+            damping = objective.damping * cost.count
+            if (factor := objective.factor(curvature, damping)) is not None:
+                step = -dpotrs(factor, gradient)[0]
+                promised = -0.5 * gradient @ step
+                if not promised > 1e-14 * value:
+                    return
+                step, reached, bends = _bend(objective, weights, step, factor, damping, value - promised)
+                if reached < value:
+                    break
+            if refusals == 12:
+                return
+            objective.damping *= 3 * refusals
+        gain = (value - reached) / promised
+        easing = 4 if gain > 0.9 and 2 * bends <= BENDS else 1.7 if gain > 0.7 else 1 if gain > 0.3 else 0.7
+        objective.damping = max(objective.damping / easing, LEAST_DAMPING)
+        weights = weights + step
         watch(weights, reached)
+
+
+def curvature_rows(cost: Cost) -> float:
+    """How many rows of J go into J'J. The gradient is exact, so an estimate changes the path but not the minimum."""
+    size = cost.shape.size
+    return min(cost.count, max(32 * size, 8 * cost.work / size**2))
+
+
+def iteration_work(cost: Cost) -> float:
+    """The operations in a typical iteration."""
+    size = cost.shape.size
+    return curvature_rows(cost) * size * (size + 40) + 1.5 * size**3 + 10 * cost.work
+
+
+def _bend(
+    objective: Objective, weights: Floats, step: Floats, factor: Floats, damping: float, goal: float
+) -> tuple[Floats, float, int]:
+    """Correct `step` while that helps, or until it reaches `goal`. Returns it, its cost and the count of tries."""
+    best, least = step, np.inf
+    for bends in range(BENDS + 1):  # noqa: B007
+        value, gradient = objective.gradient(weights + step, anchor=weights)
+        if not value < least:
+            break
+        best, least = step, value
+        if value <= goal:
+            break
+        step = step - dpotrs(factor, gradient + damping * step)[0]
+    return best, least, bends

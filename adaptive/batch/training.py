@@ -1,42 +1,148 @@
-"""Training on a cost: restarts, early stopping, and a budget of work."""
+"""The plan of a fit: try several starts briefly, train the best, and finish on the whole record."""
 
-from dataclasses import dataclass
-from typing import Any
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..network import Network
 from .costs import Cost
-from .marquardt import levenberg_marquardt
-from .objective import Objective
+from .descent import Point, Trial, descend
+from .generalisation import assess
+from .marquardt import LEAST_DAMPING, MAX_WEIGHTS, iteration_work
+from .objective import FIRST_DAMPING, Objective
+from .options import Options
+from .progress import reporter
+from .pruning import prune
+
+LEAST_WORK = 5e9  # operations: a third of a second, on a core of 15 GFLOPS
+MOST_WORK = 3.2e12  # three and a half minutes
+FEWEST_ITERATIONS = 60  # that the most work must buy, or else L-BFGS takes over
+TINY = 300  # examples: too few to spare any for validation
+VALIDATION = 0.2
+SCOUTING = 12  # iterations of a start in each stage
+MOST_STARTS = 8
 
 
-@dataclass(frozen=True)
-class Options:
-    method: str = "lm"
-    iterations: int | None = None
-    decay: float | None = None
-    validation: float | None = None
+class Stage(NamedTuple):
+    whole: Cost
+    training: Cost
+    validation: Cost | None
 
 
-class Stop(Exception):
-    pass
+def train(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost] = ()) -> dict[str, Any]:
+    """Minimise `cost` and then each of the `refinements`, leave the weights in `network`, and return the history."""
+    trainer = Trainer(network, [cost, *refinements], options)
+    with reporter(options.progress, cost.meter, trainer.budget * (1 + bool(options.prune))) as trainer.report:
+        trial = trainer.train()
+        if options.prune:
+            trial = prune(trial, options.prune != "obd", trainer.budget, trainer.retrain)
+    network.free, network.weights = trial.objective.free, trial.whole
+    history = {name: [point[at] for point in trial.path] for at, name in enumerate(Point._fields)}
+    findings = assess(trial.objective, trial.weights)._asdict() if trainer.has_curvature else {}
+    decay = float(np.median(trial.objective.decay))
+    return {"method": trainer.options.method, **history, "decay": decay, "examples": len(cost.examples), **findings}
 
 
-def train(network: Network, cost: Cost, options: Options) -> dict[str, Any]:
-    """Minimise `cost`, leave the weights in `network`, and return the history."""
-    generator = np.random.default_rng(network.seed)
-    objective = Objective(cost, network.free, options.decay if network.shape.hidden else 0.0, generator)
-    history: dict[str, Any] = {"training": []}
+class Trainer:
+    def __init__(self, network: Network, costs: list[Cost], options: Options) -> None:
+        first, size = costs[0], network.shape.size
+        self.network, self.meter, self.report = network, first.meter, lambda: None
+        self.generator = np.random.default_rng(network.seed)
+        self.linear = first.quadratic and not network.shape.hidden
+        iteration, most = iteration_work(first), MOST_WORK / (1 + bool(options.prune))
+        self.budget = options.effort * min(most, max(LEAST_WORK, iteration * max(100, 0.6 * size)))
+        self.ending = self.meter.operations + self.budget
 
-    def watch(weights: Any, value: float) -> None:
-        network.weights = objective.whole(weights)
-        history["training"].append(2 * (value - objective.penalty(weights)) / cost.count)
-        if len(history["training"]) >= (options.iterations or 60):
-            raise Stop
+        # A very long record is thinned, so that the budget still buys enough passes over it.
+        passes = 20 if self.linear and len(costs) == 1 else 1000
+        examples = len(first.examples) * options.effort * most / (passes * costs[-1].work)
+        costs = [cost if options.iterations else cost.thinned(max(examples, 2000), self.generator) for cost in costs]
+        needed = iteration_work(costs[0]) * (1 if self.linear else FEWEST_ITERATIONS)
+        self.has_curvature = size <= MAX_WEIGHTS and needed <= MOST_WORK * max(1, options.effort)
+        if options.prune and not self.has_curvature:
+            raise ValueError(f"{size:,} weights are too many to prune on this record; use fewer taps or hidden units")
+        if options.method == "lm" and not self.has_curvature:
+            options = dataclasses.replace(options, method="lbfgs")
+        self.options = options
 
-    try:
-        levenberg_marquardt(objective, network.random_weights(generator)[network.free], watch)
-    except Stop:
-        pass
-    return history
+        share = options.validation
+        if share is None:
+            share = 0 if self.linear or len(first.examples) < TINY else VALIDATION
+        self.stages = []
+        for cost in costs:
+            training, validation = cost.split(share)
+            self.stages.append(Stage(cost, training, validation if validation.count else None))
+
+    def train(self) -> Trial:
+        trial, stage = self.scout()
+        if self.options.iterations:
+            return trial.on(stage.training)
+        finish = stage.validation and self.options.validation is None
+        start = len(trial.path)
+        trial = self.descend(trial.on(stage.training), stage.validation, (0.85 if finish else 1) * self.work_left)
+        if finish:  # the span that was held out is the newest, and too good to waste
+            errors = [point.validation or 0.0 for point in trial.path[start:]] or [0.0]
+            trial = self.descend(trial.on(stage.whole), None, self.work_left, 2 + int(np.argmin(errors)) // 4)
+        return trial
+
+    def scout(self) -> tuple[Trial, Stage]:
+        """The best of several starts, each taken briefly through every stage, and the stage to go on with."""
+        options, stages = self.options, self.stages
+        if not options.iterations:
+            stages = [self.thinned(stage) for stage in stages]
+        iterations = SCOUTING * (1 if options.method == "lm" else 4)
+        work = SCOUTING * sum(iteration_work(stage.training) for stage in stages)
+        starts = options.restarts or 1
+        if not (options.restarts or options.iterations or options.resume or self.linear) and options.method == "lm":
+            starts = int(np.clip(0.4 * self.budget / work, 1, MOST_STARTS * max(1, options.effort)))
+        work = 0.5 * self.budget / starts / len(stages)
+
+        plain, refined = [], []
+        for index in range(starts):
+            trial = self.start(index)
+            for stage in stages:
+                trial = trial.on(stage.training)
+                trial.objective.damping = LEAST_DAMPING if self.linear and stage is stages[0] else FIRST_DAMPING
+                trial = self.descend(trial, stage.validation, work, iterations)
+                if stage is stages[0]:
+                    plain.append(trial)
+            refined.append(trial)
+
+        judge, last = (stage.validation or stage.training for stage in (stages[0], stages[-1]))
+        before, after = (min(trial.error(last) for trial in trials) for trials in (plain, refined))
+        # A free run that refinement hardly helps, or that explains little, is not worth a worse one-step model.
+        if options.free_run or after < min(0.9 * before, 0.5):
+            return min(refined, key=lambda trial: self.score(trial, last)), self.stages[-1]
+        return min(plain, key=lambda trial: self.score(trial, judge)), self.stages[0]
+
+    def score(self, trial: Trial, cost: Cost) -> float:
+        if self.stages[0].validation or not (self.has_curvature and trial.objective.tuned):
+            return trial.error(cost)
+        return assess(trial.objective, trial.weights).fpe or math.inf
+
+    def start(self, index: int) -> Trial:
+        network, options = self.network, self.options
+        tuned = network.shape.hidden or not self.linear
+        decay = options.decay if tuned and options.method in ("lm", "lbfgs") else options.decay or 0.0
+        weights = network.weights if options.resume and index == 0 else network.random_weights(self.generator)
+        return Trial(Objective(self.stages[0].training, network.free, decay, self.generator), weights[network.free])
+
+    def thinned(self, stage: Stage) -> Stage:
+        count = max(2000, 16 * self.network.shape.size / self.network.shape.outputs)
+        validation = stage.validation and stage.validation.thinned(count, self.generator)
+        return Stage(stage.whole, stage.training.thinned(count, self.generator), validation)
+
+    def descend(self, trial: Trial, check: Cost | None, work: float, iterations: float = math.inf) -> Trial:
+        if self.options.iterations:
+            work, iterations = math.inf, self.options.iterations
+        return descend(trial, check, self.options, work, iterations, self.report)
+
+    def retrain(self, trial: Trial, work: float, iterations: int) -> Trial:
+        return descend(trial, None, Options(), work, iterations, self.report)
+
+    @property
+    def work_left(self) -> float:
+        return self.ending - self.meter.operations

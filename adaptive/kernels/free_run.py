@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .algebra import add_scaled, copy, fill
-from .compiler import inline
+from .compiler import inline, kernel
 from .layers import Layers, Shape
 from .pointers import Pointer
 from .struct import Fixed
-from .sweep import Sweep
+from .sweep import DESCEND, JUDGE, Sweep
 
 BOUND = 1e3  # on an output that is fed back, in scaled units: a run that diverges still has a finite cost
 
@@ -25,7 +25,6 @@ class FreeSweep(Sweep):
     sources: Fixed[Pointer]  # the output that feeds each
     depth: Fixed[int]  # of `ring`
     trail: Pointer  # the outputs of the run, (steps, outputs)
-    blame: Pointer  # the cost's slope with respect to them
     ring: Pointer  # the slopes of the latest outputs, (depth, outputs, net.size)
 
     @staticmethod
@@ -39,30 +38,27 @@ class FreeSweep(Sweep):
             "sources": np.repeat(np.arange(shape.outputs, dtype=np.int32), list(map(len, lags))),
             "depth": depth,
             "trail": np.zeros(steps * shape.outputs),
-            "blame": np.zeros(steps * shape.outputs),
             "ring": np.zeros(depth * shape.outputs * Layers.build(shape, np.zeros(shape.size)).size),
         }
 
-    def measure(self, samples: Pointer, examples: Pointer, count: int, descend: bool) -> float:
+    def measure(self, samples: Pointer, examples: Pointer, count: int, task: int) -> float:
         """The gradient goes backwards through time, which costs two more passes whatever the feedback."""
         outputs, start = self.net.outputs, examples[0]
         steps, cost, due = examples[count - 1] - start + 1, 0.0, 0
-        fill(self.blame, 0.0, steps * outputs)
+        fill(self.blame, 0.0, steps * outputs if task & JUDGE else 0)
         for step in range(steps):
             self.advance(samples, start, step)
-            if start + step == examples[due]:
+            if task & JUDGE and start + step == examples[due]:
                 cost += self.judge(self.targets(samples, start + step))
-                for output in range(outputs):
-                    self.blame[step * outputs + output] = self.errors[output]
+                self.keep_errors(step)
                 due += 1
-        for step in range(steps - 1 if descend else -1, -1, -1):
+        for step in range(steps - 1 if task & DESCEND else -1, -1, -1):
+            errors = self.blame + step * outputs
             self.advance(samples, start, step)
-            for output in range(outputs):
-                self.errors[output] = self.blame[step * outputs + output]
-            self.send_back()
+            self.send_back(errors)
             for tap in range(self.taps):
                 if self.lags[tap] <= step:
-                    self.blame[(step - self.lags[tap]) * outputs + self.sources[tap]] += self.tap_slope(tap)
+                    self.blame[(step - self.lags[tap]) * outputs + self.sources[tap]] += self.tap_slope(tap, errors)
         return cost
 
     def jacobian_from(self, samples: Pointer, start: int, examples: Pointer, count: int, slopes: Pointer) -> None:
@@ -75,13 +71,13 @@ class FreeSweep(Sweep):
                 for tap in range(self.taps):
                     if self.lags[tap] <= step:
                         earlier = self.slopes_of(step - self.lags[tap], self.sources[tap])
-                        add_scaled(self.gradient, self.tap_slope(tap), earlier, size)
+                        add_scaled(self.gradient, self.tap_slope(tap, self.errors), earlier, size)
                 copy(self.slopes_of(step, output), self.gradient, size)
                 if start + step == examples[due]:
                     self.flatten(self.gradient, slopes + (due * outputs + output) * self.size)
             due += start + step == examples[due]
 
-    @inline
+    @kernel
     def advance(self, samples: Pointer, start: int, step: int) -> None:
         outputs, fed = self.net.outputs, self.row + (self.net.inputs - self.taps)
         self.gather(samples, start + step)
@@ -93,8 +89,8 @@ class FreeSweep(Sweep):
             self.trail[step * outputs + output] = max(-BOUND, min(BOUND, self.net.output[output]))
 
     @inline
-    def tap_slope(self, tap: int) -> float:
-        return self.net.input_slope(self.net.inputs - self.taps + tap, self.errors)
+    def tap_slope(self, tap: int, errors: Pointer) -> float:
+        return self.net.input_slope(self.net.inputs - self.taps + tap, errors)
 
     @inline
     def slopes_of(self, step: int, output: int) -> Pointer:

@@ -15,6 +15,9 @@ from .pointers import Pointer
 from .struct import Fixed, Struct
 from .vectors import padded
 
+# JUDGE finds the errors of a run and keeps them. DESCEND adds J' times the kept errors to the gradient.
+JUDGE, DESCEND = 1, 2
+
 
 class Sweep(Struct):
     """The cost is half the squared error. Another cost overrides `judge` and `aim`."""
@@ -26,10 +29,12 @@ class Sweep(Struct):
     places: Fixed[Pointer]  # of the flat weights in `net.weights`
     row: Pointer
     errors: Pointer
+    blame: Pointer  # the errors of the last run, (steps, outputs)
     gradient: Pointer  # laid out like `net.weights`
 
     @classmethod
-    def build(cls, shape: Shape, channels: int, offsets: Pointer, **fields: Any) -> Self:
+    def build(cls, shape: Shape, channels: int, offsets: Pointer, steps: int, **fields: Any) -> Self:
+        """For runs of up to `steps` samples."""
         net = Layers.build(shape, np.zeros(shape.size))
         return cls(
             net=net,
@@ -39,6 +44,7 @@ class Sweep(Struct):
             places=shape.places(),
             row=np.zeros(padded(shape.inputs)),
             errors=np.zeros(shape.outputs),
+            blame=np.zeros(steps * shape.outputs),
             gradient=np.zeros(net.size),
             **fields,
         )
@@ -58,15 +64,17 @@ class Sweep(Struct):
         fill(self.errors, 0.0, self.net.outputs)
         self.errors[output] = 1.0
 
-    def measure(self, samples: Pointer, examples: Pointer, count: int, descend: bool) -> float:
-        """The cost of the examples. With `descend`, its gradient is added to `gradient`."""
-        cost = 0.0
+    def measure(self, samples: Pointer, examples: Pointer, count: int, task: int) -> float:
+        """Work through one run of examples, and return their cost if they were judged."""
+        cost, outputs = 0.0, self.net.outputs
         for k in range(count):
             self.gather(samples, examples[k])
             self.forward()
-            cost += self.judge(self.targets(samples, examples[k]))
-            if descend:
-                self.send_back()
+            if task & JUDGE:
+                cost += self.judge(self.targets(samples, examples[k]))
+                self.keep_errors(k)
+            if task & DESCEND:
+                self.send_back(self.blame + k * outputs)
         return cost
 
     def jacobian(self, samples: Pointer, examples: Pointer, count: int, slopes: Pointer) -> None:
@@ -94,16 +102,21 @@ class Sweep(Struct):
         self.net.forward(self.row)
 
     @kernel
-    def send_back(self) -> None:
-        self.net.backward(self.errors)
-        self.net.add_gradient(self.gradient, 1.0, self.row, self.errors)
+    def send_back(self, errors: Pointer) -> None:
+        self.net.backward(errors)
+        self.net.add_gradient(self.gradient, 1.0, self.row, errors)
+
+    @inline
+    def keep_errors(self, step: int) -> None:
+        for output in range(self.net.outputs):
+            self.blame[step * self.net.outputs + output] = self.errors[output]
 
     @inline
     def differentiate(self, output: int) -> None:
         """Make `gradient` one row of the Jacobian."""
         self.aim(output)
         fill(self.gradient, 0.0, self.net.size)
-        self.send_back()
+        self.send_back(self.errors)
 
     @inline
     def flatten(self, laid_out: Pointer, flat: Pointer) -> None:

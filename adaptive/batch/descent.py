@@ -1,0 +1,76 @@
+"""One run of an optimiser, watched: its costs are recorded, and it is stopped when more would not help."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streams.checks import Floats
+
+from .costs import Cost
+from .methods import optimise
+from .objective import Objective
+from .options import Options
+
+
+class Point(NamedTuple):
+    """An iteration's mean squared errors, in scaled units."""
+
+    stage: str
+    training: float
+    validation: float | None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A network in training: its free weights, the objective with its decay, and the way they came."""
+
+    objective: Objective
+    weights: Floats
+    path: list[Point] = field(default_factory=list)
+
+    @property
+    def whole(self) -> Floats:
+        return self.objective.whole(self.weights)
+
+    def error(self, cost: Cost) -> float:
+        return 2 * cost.value(self.whole) / cost.count
+
+    def on(self, cost: Cost) -> "Trial":
+        return Trial(self.objective.on(cost), self.weights, self.path)
+
+
+class _Stop(Exception):
+    pass
+
+
+def descend(
+    start: Trial, check: Cost | None, options: Options, work: float, iterations: float, report: Callable[[], None]
+) -> Trial:
+    """Optimise for at most so much `work` and so many `iterations`. The result is where `check` was least."""
+    objective, path = start.objective.on(start.objective.cost), list(start.path)
+    cost, limit = objective.cost, objective.cost.meter.operations + work
+    patience = np.inf if options.iterations else 16 if options.method == "lm" else 100
+    best, least = start, start.error(check) if check else np.inf
+    mark, marked = np.inf, 0  # the error at the last real progress, and its iteration
+
+    def watch(weights: Floats, value: float) -> None:
+        nonlocal best, least, mark, marked
+        trial = Trial(objective.on(cost), weights.copy())
+        training = max(0.0, 2 * float(value - objective.penalty(weights)) / cost.count)
+        error = trial.error(check) if check else training
+        path.append(Point(cost.stage, training, error if check else None))
+        done = len(path) - len(start.path)
+        if error < least or not check:
+            best, least = trial, error
+        if error < 0.999 * mark or (not check and error > 1.001 * mark):  # a growing decay raises the error
+            mark, marked = error, done
+        report()
+        if done >= iterations or cost.meter.operations >= limit or done - marked >= max(patience, marked / 2):
+            raise _Stop
+
+    with contextlib.suppress(_Stop), np.errstate(all="ignore"):  # a step that overflows is simply refused
+        optimise(objective, start.weights, watch, options)
+    return Trial(best.objective, best.weights, path)

@@ -1,0 +1,64 @@
+"""Optimal Brain Damage (Le Cun, Denker and Solla 1990) and Optimal Brain Surgeon (Hassibi and Stork 1993)."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streams.checks import Floats
+
+from .descent import Trial
+from .generalisation import assess
+from .marquardt import curvature_rows
+from .objective import Objective
+
+SHARE = 0.05  # of the weights, removed between one retraining and the next
+NEGLIGIBLE = 1e-16  # a mean squared error, in scaled units
+
+
+def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, float, int], Trial]) -> Trial:
+    """Prune, retrain, repeat. Keeps the smallest network whose final prediction error is as good as the least."""
+    cost, path = trial.objective.cost, trial.path
+    rounds = 20 + math.log(1 + len(trial.weights) / 20) / SHARE
+    limit, tried, least = cost.meter.operations + 0.9 * work, [], math.inf
+    while True:
+        objective, weights = trial.objective, trial.weights
+        curvature = objective.curvature(weights, curvature_rows(cost))
+        fpe = assess(objective, weights, curvature).fpe
+        error = math.inf if fpe is None else fpe + NEGLIGIBLE
+        tried.append((error, trial))
+        least = min(least, error)
+        if len(weights) == 1 or error > 2 * least or (cost.meter.operations > limit and len(weights) > 100):
+            break
+        cut = surgery if surgeon else damage
+        kept, weights = cut(objective, weights, curvature, max(1, int(SHARE * len(weights))))
+        trial = retrain(Trial(objective.keeping(kept), weights[kept]), max(work / rounds, 100 * cost.work), 10)
+    tolerance = 1 + math.sqrt(2 / cost.count) / 2
+    best = [trial for error, trial in tried if error <= tolerance * least][-1 if least < math.inf else 0]
+    return retrain(dataclasses.replace(best, path=path), 0.1 * work, 30)
+
+
+def saliencies(weights: Floats, curvature: Floats, decay: Floats) -> Floats:
+    """The rise in ½ Σ e² if each weight alone were set to zero, at a minimum of the cost with decay."""
+    return (decay + curvature.diagonal() / 2) * weights**2
+
+
+def damage(objective: Objective, weights: Floats, curvature: Floats, count: int) -> tuple[NDArray[np.bool_], Floats]:
+    """Which weights stay when the `count` least salient go, and the weights."""
+    kept = np.ones(len(weights), bool)
+    kept[np.argsort(saliencies(weights, curvature, objective.decay))[:count]] = False
+    return kept, weights * kept
+
+
+def surgery(objective: Objective, weights: Floats, curvature: Floats, count: int) -> tuple[NDArray[np.bool_], Floats]:
+    """The same by the saliency w² / 2 (J'J + decay)⁻¹, with the other weights moved to make up for each loss."""
+    kept, covariance = np.ones(len(weights), bool), objective.covariance(curvature)
+    for _ in range(count):
+        variances = np.maximum(covariance.diagonal(), 1e-200)
+        at = np.argmin(np.where(kept, weights**2 / variances, np.inf))
+        response = covariance[at] / variances[at]
+        weights, covariance = weights - weights[at] * response, covariance - np.outer(response, covariance[at])
+        kept[at] = False
+    return kept, weights * kept
