@@ -22,6 +22,7 @@ from .predictor import Predictor
 from .storage import Arrays, Description, Stored, part, prefixed
 
 MAX_MEMBERS = 10**9
+SHARED = ("lags", "feedback", "delay", "horizon", "seasons", "_channels")  # attributes that all members agree on
 KINDS: dict[str, Any] = {"Identifier": Identifier, "Predictor": Predictor}
 
 
@@ -120,6 +121,11 @@ class Bank(Stored):
     def nbytes(self) -> int:
         """The memory that the members take: none until the first data has told their channels."""
         return self._members.states.nbytes if self._members else 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in SHARED:
+            raise AttributeError(f"a Bank has no attribute {name!r}; each of its members, bank[i], may have")
+        return getattr(self._model, name)
 
     def __len__(self) -> int:
         return self._count

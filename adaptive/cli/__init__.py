@@ -5,7 +5,6 @@ one from the command line. `run.py` streams a `Task` from a `Recording` to the o
 talks to the terminal.
 """
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -13,10 +12,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from adaptive.cli.console import say
-
-BAD_INPUT, FAILED = 2, 1
-_BAD_PATHS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EROFS}
+from adaptive.cli.console import BAD_INPUT, explain, say
 
 # Each is the function of that name in the module of that name, imported when it is called.
 COMMANDS = {
@@ -54,13 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except CycloptsError as error:
         return _fail(f"{error} See --help.", BAD_INPUT)
-    except (ValueError, ArithmeticError) as error:
-        return _fail(str(error), BAD_INPUT)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        return _fail(message, BAD_INPUT if error.errno in _BAD_PATHS else FAILED)
-    except MemoryError:
-        return _fail("out of memory; try fewer taps, hidden units or columns", FAILED)
+    except (ValueError, ArithmeticError, OSError, MemoryError) as error:
+        return _fail(*explain(error))
 
 
 def _fail(message: str, status: int) -> int:

@@ -8,10 +8,12 @@ from cyclopts import Parameter
 
 import adaptive
 from adaptive.cli import columns
+from adaptive.cli.banks import Series, banked, lone
 from adaptive.cli.console import perform
 from adaptive.cli.estimating import Cancelling, Estimating
 from adaptive.cli.forecasting import Forecasting, series_of
 from adaptive.cli.identify import system_of
+from adaptive.cli.many import Many, Pairs, finding
 from adaptive.cli.options import Flag, Names, Outputs, Positional, ReadOptions
 from adaptive.cli.report import Report
 from adaptive.cli.run import UNWATCHED, Watch, run
@@ -36,6 +38,7 @@ class Apply:
     """Each row's known values are those for a horizon later."""
     trim: Flag = False
     """If the two files differ in length, stop at the end of the shorter."""
+    series: Series = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     outputs: Outputs = field(default_factory=Outputs)
 
@@ -51,15 +54,16 @@ class Apply:
         return report
 
     def _task(self, model: Any, sources: list[Source]) -> Task:
-        if not isinstance(model, adaptive.Predictor | adaptive.Identifier):
+        if not isinstance(model, adaptive.Predictor | adaptive.Identifier | adaptive.Bank):
             raise ValueError(
                 f"{self.model_file} holds a saved {type(model).__name__}; apply runs a Predictor or an Identifier. "
                 "Give it with --load to the command that made it"
             )
-        if isinstance(model, adaptive.Predictor):
+        if isinstance(lone(model), adaptive.Predictor):
             if self.target or self.target_file:
                 raise ValueError(f"{self.model_file} is a predictor, whose target is its own input; give no other")
             recording = series_of(sources[0], model, self.input, self.known)
+            model = banked(model, recording, self.series)
             task = Forecasting(model, recording, learn=False, known_ahead=self.known_ahead)
             task.check_answerable(self.outputs)
             return task
@@ -68,7 +72,7 @@ class Apply:
         else:
             recording = self._with_any_target(sources[0], model)
         cleans = model.notes.get("command") == Cancelling.command and recording.targets
-        return (Cancelling if cleans else Estimating)(model, recording, learn=False)
+        return (Cancelling if cleans else Estimating)(banked(model, recording, self.series), recording, learn=False)
 
     def _with_any_target(self, source: Source, model: Any) -> Recording:
         """The input, and the true output too if the source has a column that is named as it."""
@@ -82,7 +86,7 @@ class Apply:
         return Recording(source, targets if self.target or set(targets).isdisjoint(inputs) else [], inputs)
 
 
-def apply(model: str, file: str, target_file: str | None = None, /, *, job: Apply = Apply()) -> int:
+def apply(model: str, file: str, /, *more: str, job: Apply = Apply(), pairs: Pairs = False, many: Many = Many()) -> int:
     """Run a saved model, frozen, on new input.
 
     Parameters
@@ -91,7 +95,11 @@ def apply(model: str, file: str, target_file: str | None = None, /, *, job: Appl
         A model that --save or the library wrote.
     file
         The input: a table or audio file, or - for standard input.
-    target_file
-        The true output, to score the model against; for a model from cancel, the noisy signal.
+    more
+        The true output, to score the model against; for a model from cancel, the noisy signal. With a folder as -o:
+        more inputs, each a job of its own. Two folders pair their files by name.
     """
-    return perform(replace(job, model_file=model, file=file, target_file=target_file))
+    job, files = replace(job, model_file=model), (file, *more)
+    if many.applies(files, job.outputs, most=2):
+        return many.perform([replace(job, file=one, target_file=other) for one, other in finding.systems(files, pairs)])
+    return perform(replace(job, file=file, target_file=more[0] if more else None))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from adaptive.cli.banks import is_bank, is_paired, like, lone
+
 _WIRING = ("taps", "feedback", "delay", "horizon", "season")
 _MOST_WEIGHTS = 4096
 
@@ -42,8 +44,10 @@ class LinearBaseline:
 
     def __init__(self, model: Any, channels: tuple[int, int], frames: int | None) -> None:
         wiring = {name: value for name, value in model.settings.items() if name in _WIRING}
-        self.model = type(model)(**wiring, hidden=0, rule="rls")
-        inputs, outputs = channels
+        self.model = like(model, type(lone(model))(**wiring, hidden=0, rule="rls"))
+        (inputs, outputs), members = channels, 1
+        if is_bank(model):
+            inputs, outputs, members, model = 1 if is_paired(model) else inputs, 1, len(model), lone(model)
         if horizon := getattr(model, "horizon", 0):
             weights = inputs + outputs * len(model.lags)
         else:
@@ -58,7 +62,7 @@ class LinearBaseline:
         rule, size = model.network.rule, model.network.shape.size * max(inputs, outputs)
         model_cost = size + 200 if rule.first_order else min(size, 200) ** 2 + 50 * size + 1000
         if 2 * own_cost > model_cost:
-            self._allowance = 2**28 / own_cost  # samples that take too little time to be worth saving
+            self._allowance = 2**28 / (members * own_cost)  # samples that take too little time to be worth saving
             self._period = self._span * max(int(4 * own_cost / model_cost), 2)
             if frames is not None:
                 affordable = frames < max(self._allowance, 3 * self._span)

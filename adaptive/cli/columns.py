@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from adaptive.cli.banks import is_bank, is_paired
 from adaptive.cli.options import ReadOptions
 from streams.pipes import STANDARD
 from streams.recording import Recording
@@ -80,6 +81,8 @@ def memory_of(recording: Recording) -> dict[str, Any]:
 def channels_of(model: Any) -> tuple[int, int]:
     """How many input (or known) channels and how many targets a model has been using; zeros for a new one."""
     inputs, targets = getattr(model, "_channels", None) or (0, 0)
+    if targets and is_bank(model):
+        inputs, targets = len(model) if is_paired(model) else inputs, len(model)
     return max(inputs - 2 * len(getattr(model, "seasons", ())), 0), targets
 
 

@@ -1,5 +1,6 @@
 """The terminal: messages, reports, the progress bar, and Ctrl-C."""
 
+import errno
 import json
 import re
 import signal
@@ -14,6 +15,8 @@ from adaptive.cli.report import Report
 from adaptive.cli.run import Job, Watch
 from streams.recording import Pair
 
+BAD_INPUT, FAILED = 2, 1
+_BAD_PATHS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EROFS}
 _PATIENCE = 2.0  # seconds after which a second Ctrl-C gives up on finishing
 
 
@@ -30,6 +33,18 @@ def show(report: Report, as_json: bool) -> None:
         print(json.dumps(report.as_dict()))
     else:
         say("\n".join(report.lines()))
+
+
+def explain(error: BaseException) -> tuple[str, int]:
+    """What to tell the user, and the exit status."""
+    if isinstance(error, ValueError | ArithmeticError):
+        return str(error), BAD_INPUT
+    if isinstance(error, OSError):
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        return message, BAD_INPUT if error.errno in _BAD_PATHS else FAILED
+    if isinstance(error, MemoryError):
+        return "out of memory; try fewer taps, hidden units or columns", FAILED
+    return f"{type(error).__name__}: {error}", FAILED
 
 
 def say(message: str) -> None:

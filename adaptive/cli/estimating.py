@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from adaptive.cli.banks import fed, is_bank
 from adaptive.cli.baselines import Lag
+from adaptive.cli.columns import channels_of
 from adaptive.cli.report import Report
 from adaptive.cli.run import Watch
 from adaptive.cli.task import LAST_VALUE, LINEAR, MODEL, Outcome, Task
@@ -22,7 +24,7 @@ def align(model: Any, recording: Recording, delay: int | None) -> tuple[Any, int
     model, which `Estimating` follows. A model that has learnt already keeps the shift that it has.
     """
     lag = None
-    if model.samples or shift_of(model):
+    if model.samples or shift_of(model) or is_bank(model):
         if delay not in (None, shift_of(model)):
             raise ValueError(f"the loaded model has a delay of {shift_of(model)}, not {delay}; leave out --delay")
         return model, lag
@@ -62,7 +64,7 @@ class Estimating(Task):
         if recording.targets and self.command == Estimating.command:
             self.repeats[LAST_VALUE] = Lag(1, len(recording.targets))
         if not recording.targets:
-            outputs = model.network.shape.outputs
+            outputs = channels_of(model)[1] or 1
             self.names = model.notes.get("targets") or [str(channel + 1) for channel in range(outputs)]
             self.headings = ("estimate",)
         shift = shift_of(model)
@@ -85,8 +87,8 @@ class Estimating(Task):
     def estimate(self, model: Any, pair: Pair) -> np.ndarray:
         """One model's estimate of the block's targets."""
         if not self._learn:
-            return model.process(pair.x).reshape(len(pair), -1)
-        return model.process(pair.x, pair.y, learn=not pair.padded)
+            return model.process(fed(model, pair.x)).reshape(len(pair), -1)
+        return model.process(fed(model, pair.x), pair.y, learn=not pair.padded)
 
     def process(self, pair: Pair, tabulated: bool) -> Outcome:
         estimate = self.estimate(self.model, pair)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from adaptive.cli import columns
+from adaptive.cli.banks import fed
 from adaptive.cli.baselines import Lag
 from adaptive.cli.options import Names, Outputs
 from adaptive.cli.report import defined, figure
@@ -58,7 +59,7 @@ class _Schedule:
         return np.vstack([self.forecasts.held, self._issue(copy.deepcopy(self.model), waiting, unknown, coverage)])
 
     def _issue(self, model: Any, y: np.ndarray, known: np.ndarray, coverage: float | None) -> np.ndarray:
-        options = {"known": known if known.shape[1] else None, "learn": self._learn}
+        options = {"known": fed(model, known) if known.shape[1] else None, "learn": self._learn}
         if coverage is None:
             return model.process(y, **options)
         issued = np.hstack(model.process_with_interval(y, coverage, **options))

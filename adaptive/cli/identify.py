@@ -8,8 +8,10 @@ from cyclopts import Parameter
 
 import adaptive
 from adaptive.cli import columns
+from adaptive.cli.banks import Series, banked
 from adaptive.cli.console import perform
 from adaptive.cli.estimating import Estimating, align
+from adaptive.cli.many import Many, Pairs, finding
 from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, Positional, ReadOptions
 from adaptive.cli.report import Report
 from adaptive.cli.run import UNWATCHED, Watch, run
@@ -31,6 +33,7 @@ class Identify:
     trim: Flag = False
     """If the two files differ in length, stop at the end of the shorter."""
     model: ModelOptions = field(default_factory=ModelOptions)
+    series: Series = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     outputs: Outputs = field(default_factory=Outputs)
 
@@ -41,22 +44,27 @@ class Identify:
             sources = columns.open_sources(stack, self.reading, self.file, self.target_file)
             recording = system_of(sources, model, self.input, self.target, self.trim)
             model, lag = align(model, recording, self.delay)
-            task = Estimating(model, recording, lag=lag)
+            task = Estimating(banked(model, recording, self.series), recording, lag=lag)
             task.compare_with_linear()
             return run(task, self.reading, self.outputs, watch)
 
 
-def identify(file: str, target_file: str | None = None, /, *, job: Identify = Identify()) -> int:
+def identify(file: str, /, *more: str, job: Identify = Identify(), pairs: Pairs = False, many: Many = Many()) -> int:
     """Learn how a system's output follows from its input.
 
     Parameters
     ----------
     file
         The input; or a table or audio file with both input and target; or - for standard input.
-    target_file
-        The target (the system's output), if it is in a file of its own.
+    more
+        The target (the system's output), if it is in a file of its own. With a folder as -o: more files, or pairs
+        of them, each a job of its own. Two folders pair their files by name.
     """
-    return perform(replace(job, file=file, target_file=target_file))
+    files = (file, *more)
+    if many.applies(files, job.outputs, most=2):
+        systems = finding.systems(files, pairs or finding.hold_one_signal(files, job.reading))
+        return many.perform([replace(job, file=one, target_file=other) for one, other in systems])
+    return perform(replace(job, file=file, target_file=more[0] if more else None))
 
 
 def system_of(sources: list[Source], model: Any, input: Names, target: Names, trim: bool = False) -> Recording:

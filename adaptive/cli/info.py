@@ -5,6 +5,7 @@ import zipfile
 from typing import Any
 
 import adaptive
+from adaptive.cli.banks import is_bank, lone
 from adaptive.cli.console import printable
 from adaptive.cli.options import Flag, ReadOptions
 from adaptive.cli.report import defined
@@ -38,7 +39,9 @@ def info(file: str, /, *, json: Flag = False, reading: ReadOptions = ReadOptions
 
 def describe_model(model: Any) -> dict[str, Any]:
     facts = {"kind": type(model).__name__, **model.settings}
-    if (network := getattr(model, "network", None)) is not None:
+    if is_bank(model):
+        facts = {"kind": "Bank", "members": len(model), "member": type(lone(model)).__name__, **model.settings}
+    if (network := getattr(lone(model), "network", None)) is not None:
         shape = network.shape
         facts["hidden"] = list(shape.hidden) if len(shape.hidden) > 1 else sum(shape.hidden)
         facts["network"] = "-".join(map(str, (shape.inputs, *shape.hidden, shape.outputs)))

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import adaptive
+from adaptive.cli.banks import lone
 from streams.opening import open_source
 from streams.pipes import STANDARD
 from streams.source import Source
@@ -60,9 +61,9 @@ class ModelOptions:
         if self.load is None:
             return kind(**settings)
         model = adaptive.load(self.load)
-        if type(model) is not kind:
+        if type(lone(model)) is not kind:
             raise ValueError(
-                f"{self.load} holds a saved {type(model).__name__}, and this job needs a saved {kind.__name__}"
+                f"{self.load} holds a saved {type(lone(model)).__name__}, and this job needs a saved {kind.__name__}"
             )
         for name, value in settings.items():
             asked = kind(**model.settings | {name: value})  # a model spells the value as the saved one does

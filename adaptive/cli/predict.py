@@ -8,8 +8,10 @@ from cyclopts import Parameter
 
 import adaptive
 from adaptive.cli import columns
+from adaptive.cli.banks import Series, banked
 from adaptive.cli.console import perform
 from adaptive.cli.forecasting import Forecasting, series_of
+from adaptive.cli.many import Many, finding
 from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, Positional, ReadOptions, counts
 from adaptive.cli.report import Report
 from adaptive.cli.run import UNWATCHED, Watch, run
@@ -40,6 +42,7 @@ class Predict:
     samples: int = 10_000
     """The length of the generated signal."""
     model: ModelOptions = field(default_factory=ModelOptions)
+    series: Series = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     outputs: Outputs = field(default_factory=Outputs)
 
@@ -56,6 +59,7 @@ class Predict:
         with ExitStack() as stack:
             (source,) = columns.open_sources(stack, self.reading, self.file) or [self._generated()]
             recording = series_of(source, model, self.column or ("1",) * bool(self.signal), self.known)
+            model = banked(model, recording, self.series)
             task = Forecasting(model, recording, coverage=self.coverage, known_ahead=self.known_ahead)
             task.check_answerable(self.outputs)
             task.compare_with_linear()
@@ -68,12 +72,14 @@ class Predict:
         return ArraySource(f"the {self.signal} signal", samples, list("xyz") if samples.ndim > 1 else ["x"])
 
 
-def predict(file: str | None = None, /, *, job: Predict = Predict()) -> int:
+def predict(*files: str, job: Predict = Predict(), many: Many = Many()) -> int:
     """Forecast a series while learning it.
 
     Parameters
     ----------
-    file
-        A table or audio file, or - to answer each line of standard input.
+    files
+        A table or audio file, or - to answer each line of standard input; or many files, or folders of them.
     """
-    return perform(replace(job, file=file))
+    if many.applies(files, job.outputs):
+        return many.perform([replace(job, file=file) for file in finding.expanded(files)])
+    return perform(replace(job, file=files[0] if files else None))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from adaptive.cli.banks import is_paired
 from adaptive.cli.baselines import Lag, LinearBaseline
 from adaptive.cli.columns import check_fit, memory_of
 from adaptive.cli.report import Report
@@ -58,6 +59,8 @@ class Task:
         """Add what only this task knows to the report."""
         report.remarks += self.remarks
         report.details |= self.details
+        if is_paired(self.model):
+            report.remarks.append("Each target has a model that sees only its own input; --series changes that.")
         if self.linear and self.linear.too_large:
             report.remarks.append("There are too many taps for a linear (RLS) baseline.")
         elif self.linear and self.linear.on_spans:

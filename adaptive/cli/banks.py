@@ -1,0 +1,72 @@
+"""A model for each channel, where one network for them all would be slow to run and slow to learn."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from cyclopts import Parameter
+
+import adaptive
+from streams.recording import Recording
+
+FEW = 8  # series that one network learns well together
+
+Series = Annotated[
+    Literal["joint", "separate", "paired"] | None,
+    Parameter(
+        group="Model",
+        help="Several series share one model (joint), or have one each (separate), which may see only the input of "
+        f"its own number (paired). Audio channels, and more than {FEW} columns, have one each.",
+    ),
+]
+
+
+def banked(model: Any, recording: Recording, series: str | None = None) -> Any:
+    """A bank with a copy of the model for each target, if the recording or `series` calls for one."""
+    if not isinstance(model, adaptive.Identifier | adaptive.Predictor):
+        return model
+    inputs, count = len(recording.inputs), len(recording.targets or recording.inputs)
+    matched = isinstance(model, adaptive.Identifier) and inputs == count
+    if series == "paired" and not matched:
+        raise ValueError("--series paired is for a system with as many inputs as targets; try --series separate")
+    if model._channels:  # it has learnt already, from one channel or from all of them
+        paired = matched and model._channels == (1, 1)
+        wanted = bool(recording.rate or series) and model._channels[1] == 1 and (paired or bool(recording.targets))
+    else:
+        paired = series == "paired" or (series is None and matched and count > FEW)
+        wanted = bool(recording.rate or series) or count > FEW
+    if count < 2 or series == "joint" or not wanted:
+        return model
+    bank = adaptive.Bank(model, count)
+    bank.notes = {key: note for key, note in model.notes.items() if key not in ("targets", "in_flight")}
+    bank.notes["paired"] = paired
+    return bank
+
+
+def is_bank(model: Any) -> bool:
+    return isinstance(model, adaptive.Bank)
+
+
+def is_paired(model: Any) -> bool:
+    """Whether it is a bank whose members each have one input of their own."""
+    return is_bank(model) and model.notes.get("paired", model._channels == (1, 1) and not hasattr(model, "horizon"))
+
+
+def lone(model: Any) -> Any:
+    """The model, or one like the members of a bank."""
+    return model[0] if is_bank(model) else model
+
+
+def like(model: Any, other: Any) -> Any:
+    """`other`, in a bank wired as `model` is, if that is one."""
+    if not is_bank(model):
+        return other
+    bank = adaptive.Bank(other, len(model))
+    bank.notes["paired"] = is_paired(model)
+    return bank
+
+
+def fed(model: Any, inputs: np.ndarray) -> np.ndarray:
+    """A block of inputs, (samples, channels), as the model takes it: unless paired, every member sees them all."""
+    if not is_bank(model) or is_paired(model):
+        return inputs
+    return np.broadcast_to(inputs[:, None], (len(inputs), len(model), inputs.shape[1]))
