@@ -39,6 +39,7 @@ class Identifier(Model):
         *,
         delay: int = 0,
         activation: str = "tanh",
+        recurrent: bool = False,
         scale: bool = True,
         bias: bool = True,
         bypass: bool = True,
@@ -47,9 +48,8 @@ class Identifier(Model):
         self.feedback = checks.whole("feedback", feedback, 0, checks.MAX_TAPS)
         self.delay = checks.whole("delay", delay, 0, checks.MAX_LAG)
         wiring = {"taps": checks.as_taps(self.lags), "feedback": self.feedback, "delay": self.delay}
-        super().__init__(
-            wiring, hidden, activation=activation, rule=rule, seed=seed, scale=scale, bias=bias, bypass=bypass
-        )
+        switches = {"recurrent": recurrent, "scale": scale, "bias": bias, "bypass": bypass}
+        super().__init__(wiring, hidden, activation=activation, rule=rule, seed=seed, **switches)
 
     def step(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Any:
         """Estimate y(k) from x(k) and the past, and then learn from y(k). Each is a number, or one a channel."""

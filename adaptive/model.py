@@ -78,6 +78,7 @@ class Model(Stored):
 
     def __repr__(self) -> str:
         wiring = ", ".join(f"{name}={value}" for name, value in self._wiring.items())
+        wiring += ", recurrent=True" if self._start.shape.context else ""
         return f"{type(self).__name__}({wiring}, hidden={self._start.shape.hidden or 0}, rule={self._start.rule})"
 
     def _new_network(self, inputs: int, outputs: int) -> Network:

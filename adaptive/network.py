@@ -38,10 +38,11 @@ class Units(NamedTuple):
 
 
 class Network(Stored):
-    """A feed-forward network with a linear bypass, which can learn from one row at a time.
+    """A network with a linear bypass, which can learn from one row at a time.
 
     `hidden` is a count of units, a tuple of layer sizes, 0 for a linear filter, or None to let the rule choose.
     With `scale`, inputs and targets may be in any units. `hidden=0, scale=False, bias=False` is the textbook filter.
+    With `recurrent`, the first layer also sees its own past activity, so rows are taken as a sequence in time.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Network(Stored):
         outputs: int = 1,
         *,
         activation: str = "tanh",
+        recurrent: bool = False,
         rule: Rule | str = "kalman",
         seed: int = 0,
         scale: bool = True,
@@ -63,12 +65,19 @@ class Network(Stored):
         self.seed = checks.whole("seed", seed, 0, 2**63 - 1)
         self.scale = checks.one_of("scale", scale, (True, False))
         self.bypass = checks.one_of("bypass", bypass, (True, False))
+        sizes = layer_sizes(self.rule.default_hidden(inputs, outputs) if hidden is None else hidden)
+        if checks.one_of("recurrent", recurrent, (True, False)) and (not sizes or activation == "rbf"):
+            raise ValueError(
+                f"recurrent=True needs hidden units other than rbf; got hidden={hidden}, activation={activation!r}"
+            )
+        context = sizes[0] if recurrent else 0
         self.shape = Shape(
-            inputs,
-            layer_sizes(self.rule.default_hidden(inputs, outputs) if hidden is None else hidden),
+            inputs + context,
+            sizes,
             outputs,
             checks.one_of("activation", activation, ACTIVATIONS),
             checks.one_of("bias", bias, (True, False)),
+            context,
         )
         if self.shape.size > MAX_WEIGHTS:
             raise ValueError(
@@ -86,17 +95,23 @@ class Network(Stored):
         self._loop: Loop | None = None  # the rule's state, from the first `learn` on
 
     def __call__(self, rows: ArrayLike) -> Any:
-        """The output for one row, or for (rows, inputs). A single output has no axis of its own."""
+        """The output for one row, or for (rows, inputs). A single output has no axis of its own.
+
+        It changes nothing: a recurrent network runs through the rows from its `context`, and then goes back to it.
+        """
         rows = self._rows(rows)
         out = np.empty((*rows.shape[:-1], self.shape.outputs))
-        self._evaluate(rows, out, rows.size // self.shape.inputs)
+        context = self.context if self.shape.context else None
+        self._evaluate(rows, out, rows.size // self.shape.given)
+        if context is not None:
+            self._context[:] = context
         if self.shape.outputs > 1:
             return out
         return out.item() if rows.ndim == 1 else out[:, 0]
 
     def learn(self, row: ArrayLike, target: ArrayLike) -> Any:
         """Return the output for `row`, and then take one step of the rule towards `target`."""
-        row = checks.frame("row", row, self.shape.inputs)[0]
+        row = checks.frame("row", row, self.shape.given)[0]
         target = checks.frame("target", target, self.shape.outputs)
         output = self(row)
         runner, publish = self._learning
@@ -121,6 +136,8 @@ class Network(Stored):
 
         The slopes are those of the scaled outputs.
         """
+        if self.shape.context:
+            raise ValueError("jacobian takes each row by itself, so it needs a network with recurrent=False")
         rows = self._rows(rows)
         out = np.empty((rows.size // self.shape.inputs, self.shape.outputs))
         slopes = np.empty((*out.shape, self._function.layers.size))
@@ -162,18 +179,25 @@ class Network(Stored):
         self._restart()
 
     @property
+    def context(self) -> Floats:
+        """What a recurrent network remembers of its first layer's activity. `learn` moves it on."""
+        return _read_only(self._context.copy())
+
+    @property
     def linear(self) -> Floats:
         """The bypass in the user's units, (inputs,) or (outputs, inputs): with no hidden units, the FIR filter."""
         units = self.units
-        matrix = self.shape.split(self.weights)[-2] * units.input_gain * units.output_scale[:, None]
+        matrix = (
+            self.shape.split(self.weights)[-2][:, : self.shape.given] * units.input_gain * units.output_scale[:, None]
+        )
         return matrix[0] if self.shape.outputs == 1 else matrix
 
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments that build a network like this one."""
         shape = self.shape
-        sizes = {"inputs": shape.inputs, "hidden": list(shape.hidden), "outputs": shape.outputs}
-        switches = {"scale": self.scale, "bias": shape.bias, "bypass": self.bypass}
+        sizes = {"inputs": shape.given, "hidden": list(shape.hidden), "outputs": shape.outputs}
+        switches = {"recurrent": shape.context > 0, "scale": self.scale, "bias": shape.bias, "bypass": self.bypass}
         return {
             **sizes,
             "activation": shape.activation,
@@ -189,12 +213,17 @@ class Network(Stored):
         for matrix, biases in zip(layers[::2], layers[1::2], strict=True):
             matrix[:] = generator.standard_normal(matrix.shape) / np.sqrt(matrix.shape[1])
             biases[:] = 0.5 * generator.standard_normal(biases.shape)
+        if self.shape.radial:
+            inputs, units = self.shape.inputs, self.shape.hidden[0]
+            layers[1][:] = units ** (1 / max(2, inputs)) / (2 * np.sqrt(inputs))  # neighbours overlap
+            layers[0] *= np.sqrt(inputs) * layers[1][:, None]
         outer[:] = 0.1 * generator.standard_normal(outer.shape) / np.sqrt(max(1, outer.shape[1]))
         return weights * self._free
 
     def __repr__(self) -> str:
-        sizes = f"{self.shape.inputs}, {self.shape.hidden or 0}, {self.shape.outputs}"
-        return f"Network({sizes}, activation={self.shape.activation!r}, rule={self.rule})"
+        sizes = f"{self.shape.given}, {self.shape.hidden or 0}, {self.shape.outputs}"
+        recurrent = ", recurrent=True" if self.shape.context else ""
+        return f"Network({sizes}, activation={self.shape.activation!r}{recurrent}, rule={self.rule})"
 
     def _wire(self, kind: type[Loop], lags: list[list[int]], task: dict[str, Any], **fields: Any) -> Loop:
         """A loop that starts from this network. `lags` lists the taps of each input channel and each target."""
@@ -219,7 +248,7 @@ class Network(Stored):
         vars(self).pop("_learning", None)
 
     def _rows(self, rows: ArrayLike) -> Floats:
-        rows, inputs = checks.floats("rows", rows), self.shape.inputs
+        rows, inputs = checks.floats("rows", rows), self.shape.given
         if inputs == 1 and (rows.ndim == 0 or (rows.ndim == 1 and rows.size != 1)):
             return rows[..., None]
         if rows.ndim not in (1, 2) or rows.shape[-1] != inputs:
@@ -228,11 +257,15 @@ class Network(Stored):
 
     def _recordings(self, rows: ArrayLike, targets: ArrayLike) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
         """The table as one recording, and the lags of its channels: rows have no past."""
-        inputs, outputs = self.shape.inputs, self.shape.outputs
+        inputs, outputs = self.shape.given, self.shape.outputs
         rows, targets = checks.frames("rows", rows, inputs), checks.frames("targets", targets, outputs)
         if len(rows) != len(targets):
             raise ValueError(f"rows and targets must have the same length; got shapes {rows.shape} and {targets.shape}")
         return [(rows.reshape(-1, inputs), targets.reshape(-1, outputs))], [[0]] * inputs + [[]] * outputs
+
+    @property
+    def _context(self) -> Floats:
+        return self._function.row[self.shape.given : self.shape.inputs]
 
     @cached_property
     def _places(self) -> NDArray[np.int32]:
@@ -248,10 +281,10 @@ class Network(Stored):
         return Runner(loop, self.rule.first_order), loop.bind(Loop.copy_to, self._function.numba_type())
 
     def _wire_alone(self) -> Loop:
-        return self._wire(Identification, [[0]] * self.shape.inputs + [[]] * self.shape.outputs, {})
+        return self._wire(Identification, [[0]] * self.shape.given + [[]] * self.shape.outputs, {})
 
     def _dump(self) -> tuple[Description, Arrays]:
-        arrays = {"weights": self.weights, "free": self._free, **self.units._asdict()}
+        arrays = {"weights": self.weights, "free": self._free, "context": self._context, **self.units._asdict()}
         if self._loop:
             arrays.update(prefixed("loop", self._loop.state()))
         return {"settings": self.settings, "fitted": self.fitted, "history": self.history}, arrays
@@ -261,6 +294,7 @@ class Network(Stored):
         network = cls(**description["settings"])
         network.free, network.weights = arrays["free"], arrays["weights"]
         network.units = Units(*(arrays[name] for name in Units._fields))
+        network._context[:] = arrays["context"]
         network.fitted, network.history = description["fitted"], description["history"]
         if state := part("loop", arrays):
             network._loop = network._wire_alone()

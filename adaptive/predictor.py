@@ -49,6 +49,7 @@ class Predictor(Model):
         season: int | Iterable[int] | None = None,
         copy_every: int = 1,
         activation: str = "tanh",
+        recurrent: bool = False,
         scale: bool = True,
         bias: bool = True,
         bypass: bool = True,
@@ -62,9 +63,8 @@ class Predictor(Model):
         self.lags = list(dict.fromkeys(plain + seasonal))
         wiring = {"taps": checks.as_taps(plain), "horizon": self.horizon, "season": self.seasons or None}
         wiring["copy_every"] = self.copy_every
-        super().__init__(
-            wiring, hidden, activation=activation, rule=rule, seed=seed, scale=scale, bias=bias, bypass=bypass
-        )
+        switches = {"recurrent": recurrent, "scale": scale, "bias": bias, "bypass": bypass}
+        super().__init__(wiring, hidden, activation=activation, rule=rule, seed=seed, **switches)
 
     def step(self, x: ArrayLike, known: ArrayLike | None = None, learn: bool = True) -> Any:
         """Learn x(k), copy the weights, and return the twin's forecast of x(k+horizon).

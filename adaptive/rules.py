@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from streams import checks
 
+from .kernels.families import build_layers
 from .kernels.gradient import GradientDescent
-from .kernels.layers import Layers, Shape
+from .kernels.layers import Shape
 from .kernels.learner import Learner
 from .kernels.rls import LeastSquares
 from .kernels.vectors import padded
@@ -63,7 +64,9 @@ class Rule:
 
     def _parts(self, task: Task) -> dict[str, Any]:
         """The fields that every `Learner` has."""
-        net = Layers.build(task.shape, task.weights, np.float32 if self.first_order and task.scaled else np.float64)
+        net = build_layers(task.shape, task.weights, np.float32 if self.first_order and task.scaled else np.float64)
+        if task.fitted:
+            net.keep_weights()
         return {"net": net, "errors": np.zeros_like(net.output), "good": net.weights}
 
     def _descent(self, task: Task, momentum: float = 0.0, decay: float = 0.0, **step: float) -> Learner:

@@ -7,6 +7,7 @@ from ..network import Network
 from .costs import Cost, FreeRunCost
 from .options import Options
 from .record import Record, Recording
+from .recurrence import RecurrentCost
 from .training import train
 
 FREE_RUN = 1024
@@ -24,6 +25,11 @@ def fit(
     network = network._holding(network._function.copy())
     record = Record(network, recordings, lags, keep_units=options.resume)
     network.units = record.units
+    shape, runs = network.shape, _runs(record, simulator, options)
+    if shape.context:
+        cost = RecurrentCost(shape, record, 2048)
+        network.history = train(network, cost, options, [RecurrentCost(shape, record, max(runs), True, cost.meter)] if runs else [])
+        return network
     cost = Cost(network.shape, record)
     refinements = [FreeRunCost(network.shape, record, steps, cost.meter) for steps in _runs(record, simulator, options)]
     network.history = train(network, cost, options, refinements)

@@ -44,7 +44,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     if (network := getattr(lone(model), "network", None)) is not None:
         shape = network.shape
         facts["hidden"] = list(shape.hidden) if len(shape.hidden) > 1 else sum(shape.hidden)
-        facts["network"] = "-".join(map(str, (shape.inputs, *shape.hidden, shape.outputs)))
+        facts["network"] = "-".join(map(str, (shape.given, *shape.hidden, shape.outputs)))
         facts["weights"] = int(network.free.sum())
     facts |= {name: getattr(model, name) for name in ("samples", "missing") if hasattr(model, name)}
     return facts | {name: value for name, value in model.notes.items() if name not in (*facts, "in_flight")}

@@ -37,7 +37,9 @@ class ModelOptions:
     rule: str | None = None
     """kalman (the default), lms, nlms or rls, with any settings: rls:forgetting=0.99."""
     activation: str | None = None
-    """The hidden units' function (tanh)."""
+    """The hidden units' function: tanh (the default), sigmoid, sign, relu, or rbf for Gaussian bumps."""
+    recurrent: Flag = False
+    """Let the hidden units see their own past activity, for a memory longer than the taps."""
     seed: int | None = None
     """Chooses the starting weights (0)."""
     load: str | None = None
@@ -51,6 +53,7 @@ class ModelOptions:
             "feedback": self.feedback,
             "rule": self.rule and _rule(self.rule),
             "activation": self.activation,
+            "recurrent": self.recurrent or None,
             "seed": self.seed,
         }
         return {name: value for name, value in (given | more).items() if value is not None}

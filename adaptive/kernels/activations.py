@@ -3,8 +3,8 @@
 from .compiler import inline
 from .vectors import Vector, fma, if_positive, is_double, larger, smaller
 
-ACTIVATIONS = ("tanh", "sigmoid", "sign", "relu")
-TANH, SIGMOID, SIGN, RELU = range(4)
+ACTIVATIONS = ("tanh", "sigmoid", "sign", "relu", "rbf")
+TANH, SIGMOID, SIGN, RELU = range(4)  # `radial` has the Gaussian units; those above them are tanh
 
 
 @inline
@@ -22,6 +22,13 @@ def tanh(u: Vector) -> Vector:
     for _ in range(doublings):
         top, bottom = (top + top) * bottom, fma(top, top, bottom * bottom)
     return top / bottom
+
+
+@inline
+def gaussian(squared: Vector) -> Vector:
+    """exp(-squared), to within rounding of 1. So its tails are exactly 0, and never subnormal."""
+    half = tanh(0.5 * squared)
+    return larger(0.0, (1.0 - half) / (1.0 + half))
 
 
 @inline

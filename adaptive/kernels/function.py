@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import kernel
+from .families import build_layers
 from .layers import Layers, Shape
 from .pointers import Pointer
 from .struct import Struct
-from .vectors import padded
+from .vectors import LANES
 
 
 class Function(Struct):
@@ -20,28 +21,30 @@ class Function(Struct):
     input_gain: Pointer
     output_centre: Pointer
     output_scale: Pointer
-    row: Pointer
+    row: Pointer  # a recurrent network's ends with its context, which `evaluate` carries from row to row
 
     @classmethod
     def build(cls, shape: Shape, weights: NDArray[Any]) -> Self:
         return cls(
-            layers=Layers.build(shape, weights),
-            input_centre=np.zeros(shape.inputs),
-            input_gain=np.ones(shape.inputs),
+            layers=build_layers(shape, weights),
+            input_centre=np.zeros(shape.given),
+            input_gain=np.ones(shape.given),
             output_centre=np.zeros(shape.outputs),
             output_scale=np.ones(shape.outputs),
-            row=np.zeros(padded(shape.inputs)),
+            row=np.zeros(shape.inputs + LANES),
         )
 
     @kernel
     def evaluate(self, rows: Pointer, out: Pointer, count: int) -> None:
         """A missing input counts as its centre."""
         layers = self.layers
+        given = layers.inputs - layers.context
         for k in range(count):
-            for column in range(layers.inputs):
-                scaled = (rows[k * layers.inputs + column] - self.input_centre[column]) * self.input_gain[column]
+            for column in range(given):
+                scaled = (rows[k * given + column] - self.input_centre[column]) * self.input_gain[column]
                 self.row[column] = scaled if abs(scaled) < 1e150 else 0.0
             outputs = layers.forward(self.row)
+            layers.carry(self.row + given, self.row + given)
             for output in range(layers.outputs):
                 value = self.output_centre[output] + self.output_scale[output] * outputs[output]
                 out[k * layers.outputs + output] = value

@@ -1,13 +1,13 @@
 """The kernels' tapped delay line: the recent scaled samples of every channel, and the row of taps."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .algebra import copy
 from .compiler import inline, kernel
+from .layers import Layers
 from .pointers import Pointer
 from .scaling import REVIEW
 from .struct import Fixed, Struct, Switch
@@ -31,12 +31,12 @@ class History(Struct):
     first_column: Fixed[Pointer]  # of each channel, and then the number of columns
 
     @classmethod
-    def build(cls, lags: Sequence[Sequence[int]], age: int, dtype: DTypeLike) -> Self:
+    def build(cls, lags: Sequence[Sequence[int]], age: int, net: Layers) -> Self:
         """`lags` lists the taps of each channel. Rows up to `age` samples old stay within reach."""
         span = 1 << max(REVIEW - 1, age + max(max(own, default=0) for own in lags)).bit_length()
         places = np.concatenate([2 * span * channel + np.array(own, int) for channel, own in enumerate(lags)])
         breaks = np.flatnonzero(np.diff(places, prepend=-2) != 1)
-        direct = breaks.size == 1
+        direct, dtype = breaks.size == 1, net.weights.dtype
         return cls(
             span=span,
             runs=breaks.size,
@@ -47,7 +47,30 @@ class History(Struct):
             run_starts=places[breaks].astype(np.int32),
             run_lengths=np.diff(breaks, append=places.size).astype(np.int32),
             first_column=np.cumsum([0, *map(len, lags)], dtype=np.int32),
+            **cls.extras(net, age),
         )
+
+    @classmethod
+    def extras(cls, net: Layers, age: int) -> dict[str, Any]:
+        return {}
+
+    def empty(self) -> None:
+        self.samples[:] = 0
+
+    def resume(self, context: Pointer) -> None:
+        """Start from a recurrent network's context. A plain network has none: see `recurrent`."""
+
+    @inline
+    def carry(self, net: Layers) -> None:
+        """After `net` has seen the newest row: keep the context for the next."""
+
+    @inline
+    def hand_over(self, context: Pointer) -> None:
+        """Write out the context for the next row."""
+
+    @inline
+    def take_over(self, context: Pointer) -> None:
+        """Keep this as the context for the next row."""
 
     @inline
     def advance(self) -> None:

@@ -22,6 +22,7 @@ class Identification(Loop):
             row_sound = self.take_inputs(x + k * self.inputs, mode)
             row = self.history.row(0)
             estimates = self.learner.estimate(row)
+            self.history.carry(self.learner.net)
 
             target_sound, same_units = True, True
             for output in range(self.outputs):

@@ -20,7 +20,7 @@ from .algebra import add_scaled, add_to_rows, combine_rows, dot, fill, products
 from .compiler import inline, kernel
 from .pointers import Pointer
 from .struct import Fixed, Struct, Switch
-from .vectors import LANES, first, fma, load, padded, splat, store, total
+from .vectors import LANES, Vector, first, fma, load, padded, splat, store, total
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,17 @@ class Shape:
     outputs: int
     activation: str = "tanh"
     bias: bool = True
+    context: int = 0  # how many of the inputs, the last, are a recurrent network's own memory
+
+    @property
+    def given(self) -> int:
+        """The inputs that come from outside."""
+        return self.inputs - self.context
+
+    @property
+    def radial(self) -> bool:
+        """Whether the first layer's units are Gaussian. In place of biases they have widths."""
+        return self.activation == "rbf" and bool(self.hidden)
 
     @property
     def blocks(self) -> list[tuple[int, ...]]:
@@ -52,7 +63,7 @@ class Shape:
         exists = np.ones(self.size, bool)
         *layers, _, linear, offsets = self.split(exists)
         linear[:] = bypass
-        for biases in (*layers[1::2], offsets):
+        for biases in (*layers[3 if self.radial else 1 :: 2], offsets):
             biases[:] = self.bias
         return exists
 
@@ -78,7 +89,10 @@ class Layer(Struct):
 
 
 class Layers(Struct):
+    """The plain network. `families.build_layers` picks the class that suits a shape."""
+
     inputs: Fixed[int]
+    context: Fixed[int]
     outputs: Switch
     depth: Switch
     activation: Switch
@@ -107,6 +121,7 @@ class Layers(Struct):
         laid_out[places] = weights
         return cls(
             inputs=shape.inputs,
+            context=shape.context,
             outputs=shape.outputs,
             depth=len(hidden),
             activation=ACTIVATIONS.index(shape.activation),
@@ -119,7 +134,16 @@ class Layers(Struct):
             output=np.zeros(shape.outputs, dtype),
             weights=laid_out,
             **{name: np.zeros(units_at, dtype) for name in ("activity", "slope", "delta")},
+            **cls.extras(shape, dtype),
         )
+
+    @classmethod
+    def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
+        """The fields that a family adds."""
+        return {}
+
+    def keep_weights(self) -> None:
+        """The weights are worth keeping, so `follow` must not set any afresh."""
 
     @inline
     def forward(self, row: Pointer) -> Pointer:
@@ -127,12 +151,10 @@ class Layers(Struct):
         below, width = row, 0
         for level in range(self.depth):
             layer = self.hidden[level]
-            weights, activity = self.weights + layer.weights_at, self.activity + layer.units_at
+            activity = self.activity + layer.units_at
             unit = 0
             while unit < layer.stride:
-                biases = load(weights, layer.inputs * layer.stride + unit)
-                summed = combine_rows(biases, weights + unit, layer.stride, below, layer.inputs)
-                active, slope = activate(self.activation, summed)
+                active, slope = self.respond(layer, unit, below)
                 store(activity, unit, active)
                 store(self.slope, layer.units_at + unit, slope)
                 unit += LANES
@@ -148,6 +170,21 @@ class Layers(Struct):
             self.output[output] = total(summed)
             self.energy = total(energy)
         return self.output
+
+    @inline
+    def respond(self, layer: Layer, unit: int, below: Pointer) -> tuple[Vector, Vector]:
+        """The activity and slope of one vector of units."""
+        weights = self.weights + layer.weights_at
+        biases = load(weights, layer.inputs * layer.stride + unit)
+        return activate(self.activation, combine_rows(biases, weights + unit, layer.stride, below, layer.inputs))
+
+    @inline
+    def carry(self, context: Pointer, to: Pointer) -> None:
+        """After `forward` on a row with this context: write the next row's, in whole vectors."""
+
+    @inline
+    def follow(self, row: Pointer) -> None:
+        """A rule has just learnt from this row, the newest of a stream."""
 
     @inline
     def backward(self, errors: Pointer) -> float:
@@ -193,13 +230,9 @@ class Layers(Struct):
         steps = splat(step, to)
         for level in range(self.depth):
             layer = self.hidden[level]
-            weights = to + layer.weights_at
             unit = 0
             while unit < layer.stride:
-                move = steps * load(self.delta, layer.units_at + unit)
-                biases = layer.inputs * layer.stride + unit
-                store(weights, biases, fma(move, self.one, load(weights, biases)))
-                add_to_rows(weights + unit, layer.stride, below, layer.inputs, move)
+                self.move_units(to, layer, unit, below, steps * load(self.delta, layer.units_at + unit))
                 unit += LANES
             below, width = self.activity + layer.units_at, layer.units
         for output in range(self.outputs):
@@ -210,15 +243,25 @@ class Layers(Struct):
             add_scaled(weights + self.outer_at, move, below, width)
 
     @inline
+    def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:
+        """to += move * the slopes of one vector of units' sums to their weights"""
+        weights, biases = to + layer.weights_at, layer.inputs * layer.stride + unit
+        store(weights, biases, fma(move, self.one, load(weights, biases)))
+        add_to_rows(weights + unit, layer.stride, below, layer.inputs, move)
+
+    @inline
     def input_slope(self, column: int, errors: Pointer) -> float:
         """After `backward`: the slope of errors.y with respect to one input."""
         slope = 0.0
         for output in range(self.outputs):
             slope += errors[output] * self.weights[self.outputs_at + output * self.output_stride + column]
-        if self.depth:
-            stride = self.hidden[0].stride
-            slope += dot(self.weights + column * stride, self.delta, stride)
-        return slope
+        return slope + self.first_slope(column) if self.depth else slope
+
+    @inline
+    def first_slope(self, column: int) -> float:
+        """The part of `input_slope` that passes through the hidden units."""
+        stride = self.hidden[0].stride
+        return dot(self.weights + column * stride, self.delta, stride)
 
     @kernel
     def gradient(self, to: Pointer, row: Pointer, output: int, errors: Pointer) -> None:
@@ -230,17 +273,23 @@ class Layers(Struct):
         self.add_gradient(to, 1.0, row, errors)
 
     @kernel
-    def rescale_input(self, weights: Pointer, column: int, ratio: float, shift: float) -> None:
-        """Rewrite `weights` so that the function stays as it is, where old input = ratio * new + shift."""
+    def rescale_inputs(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
+        """Rewrite `weights` so that the function stays as it is, where old = ratio * new + shift in these columns."""
         if self.depth:
-            layer = self.hidden[0]
+            self.rescale_first(weights, start, stop, ratio, shift)
+        for output in range(self.outputs):
+            own = weights + (self.outputs_at + output * self.output_stride)
+            for column in range(start, stop):
+                own[self.output_stride - LANES] += shift * own[column]
+                own[column] *= ratio
+
+    @kernel
+    def rescale_first(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
+        layer = self.hidden[0]
+        for column in range(start, stop):
             for unit in range(layer.units):
                 weights[layer.inputs * layer.stride + unit] += shift * weights[column * layer.stride + unit]
                 weights[column * layer.stride + unit] *= ratio
-        for output in range(self.outputs):
-            own = weights + (self.outputs_at + output * self.output_stride)
-            own[self.output_stride - LANES] += shift * own[column]
-            own[column] *= ratio
 
     @kernel
     def rescale_output(self, weights: Pointer, output: int, ratio: float, shift: float) -> None:

@@ -28,6 +28,11 @@ class Learner(Struct):
     def review(self, count: int) -> None:
         """Periodic work. `count` is the number of samples so far, a multiple of `REVIEW`."""
 
+    @inline
+    def follow(self, row: Pointer) -> None:
+        """After `adapt`, for every network that the rule holds."""
+        self.net.follow(row)
+
     def recover(self) -> None:
         """After divergence, go back to good weights. This runs in Python."""
         self.net.weights[:] = self.good
@@ -55,8 +60,7 @@ class Learner(Struct):
         self, weights: Pointer, start: int, stop: int, output: int, ratio: float, shift: float, lift: float
     ) -> None:
         """Express `weights` in new units. `lift` is `shift` for weights, and 0 for a difference of weights."""
-        for column in range(start, stop):
-            self.net.rescale_input(weights, column, ratio, shift)
+        self.net.rescale_inputs(weights, start, stop, ratio, shift)
         if output >= 0:
             self.net.rescale_output(weights, output, ratio, lift)
 

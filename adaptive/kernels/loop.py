@@ -9,6 +9,7 @@ from .function import Function
 from .history import LARGEST, History
 from .learner import Learner
 from .pointers import Pointer
+from .recurrent import RecurrentHistory
 from .scaling import ACCEPTED, HUGE, MISSING, REVIEW, Scaler
 from .struct import Fixed, Struct, Switch
 
@@ -54,7 +55,7 @@ class Loop(Struct):
             filling=max(reach, WARM_UP) if scaled else 0,
             targets=np.zeros_like(net.output),
             scalers=[Scaler.build(scaled, centred)] * len(lags),
-            history=History.build(lags, age, net.weights.dtype),
+            history=(RecurrentHistory if net.context else History).build(lags, age, net),
             learner=learner,
             **fields,
         )
@@ -65,7 +66,7 @@ class Loop(Struct):
         return self.count - self.started
 
     def empty(self) -> None:
-        self.history.samples[:] = 0
+        self.history.empty()
         self.started, self.filling, self.blind, self.waited = self.count, self.reach, 0, 0
 
     def recover(self) -> None:
@@ -80,6 +81,7 @@ class Loop(Struct):
                 scaler.hold(function.input_centre[columns[channel]], 1 / gain if gain else 0.0)
             else:
                 scaler.hold(function.output_centre[channel - inputs], function.output_scale[channel - inputs])
+        self.history.resume(function.row[columns[-1] :])
         self.learnt, self.filling = 1, self.reach
 
     def widen_ranges(self, channels: list[Pointer]) -> None:
@@ -151,7 +153,9 @@ class Loop(Struct):
         for output in range(self.outputs):
             self.targets[output] = self.history.recent(self.inputs + output)[0]
         self.learnt = 1
-        return self.learner.adapt(row, self.targets, 1.0 if mode == LEARN else 0.0)
+        survived = self.learner.adapt(row, self.targets, 1.0 if mode == LEARN else 0.0)
+        self.learner.follow(row)
+        return survived
 
     @inline
     def finish(self, mode: int) -> None:
@@ -189,6 +193,7 @@ class Loop(Struct):
         """Make `function` what the learner now computes, in the user's units."""
         self.learner.publish(function.layers.weights)
         columns = self.history.first_column
+        self.history.hand_over(function.row + columns[self.inputs + self.outputs])
         for channel in range(self.inputs + self.outputs):
             scaler = self.scalers[channel]
             for column in range(columns[channel], columns[channel + 1]):

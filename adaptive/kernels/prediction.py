@@ -33,6 +33,7 @@ class SharedTwin(Struct):
     @inline
     def forecast(self, loop: Loop, row: Pointer, out: Pointer) -> None:
         scaled = loop.learner.estimate(row)
+        loop.history.carry(loop.learner.net)
         for output in range(loop.outputs):
             out[output] = loop.scalers[loop.inputs + output].unscaled(scaled[output])
 
@@ -57,7 +58,11 @@ class CopiedTwin(Struct):
         for channel in range(loop.inputs + loop.outputs):
             for column in range(columns[channel], columns[channel + 1]):
                 self.row[column] = loop.scalers[channel].unscaled(row[column])
+        taps = columns[loop.inputs + loop.outputs]
+        for column in range(taps, self.function.layers.inputs):  # a recurrent network's context
+            self.function.row[column] = row[column]
         self.function.evaluate(self.row, out, 1)
+        loop.history.take_over(self.function.row + taps)
 
 
 class Prediction(Loop):

@@ -12,6 +12,7 @@ from .algebra import fill
 from .compiler import inline, kernel
 from .layers import Layers, Shape
 from .pointers import Pointer
+from .radial import Radial
 from .struct import Fixed, Struct
 from .vectors import padded
 
@@ -35,7 +36,7 @@ class Sweep(Struct):
     @classmethod
     def build(cls, shape: Shape, channels: int, offsets: Pointer, steps: int, **fields: Any) -> Self:
         """For runs of up to `steps` samples."""
-        net = Layers.build(shape, np.zeros(shape.size))
+        net = (Radial if shape.radial else Layers).build(shape, np.zeros(shape.size))
         return cls(
             net=net,
             channels=channels,

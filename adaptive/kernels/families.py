@@ -1,0 +1,14 @@
+"""Which kernels a shape needs. Each family is a class of its own, so the plain network pays nothing for the others."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .layers import Layers, Shape
+from .radial import Radial
+from .recurrent import Recurrent
+
+
+def build_layers(shape: Shape, weights: NDArray[Any], dtype: DTypeLike = np.float64) -> Layers:
+    return (Recurrent if shape.context else Radial if shape.radial else Layers).build(shape, weights, dtype)

@@ -1,0 +1,109 @@
+"""Radial basis functions: a first layer of Gaussian units, h = exp(-|b z - w|²).
+
+A unit's centre is w / b and its width 1 / b. In this form a change of units is a linear map of the weights,
+as it is for a ridge, and w and b lie where a ridge's weights and bias do. Any further layers are tanh.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .activations import gaussian
+from .algebra import dot
+from .compiler import inline, kernel
+from .layers import Layer, Layers, Shape
+from .pointers import Pointer
+from .vectors import LANES, Vector, fma, load, padded, splat, store, total
+
+APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next
+
+_respond, _backward, _move_units = Layers.respond, Layers.backward, Layers.move_units
+
+
+class Radial(Layers):
+    placed: int  # units whose centres have been put on the data
+    waited: int  # samples since the last of them
+    last: Pointer  # the row it was put on
+    pulls: Pointer  # the slope of each unit's exponent to its weights, laid out like them
+
+    @classmethod
+    def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
+        pulls = np.zeros((shape.inputs + 1) * padded(shape.hidden[0]), dtype)
+        return {"last": np.zeros(shape.inputs, dtype), "pulls": pulls}
+
+    def keep_weights(self) -> None:
+        self.placed = self.hidden[0].units
+
+    @inline
+    def respond(self, layer: Layer, unit: int, below: Pointer) -> tuple[Vector, Vector]:
+        if layer.weights_at:
+            return _respond(self, layer, unit, below)
+        sharpness = load(self.weights, layer.inputs * layer.stride + unit)
+        distance = along = splat(0, below)
+        for column in range(layer.inputs):
+            offset = fma(below[column], sharpness, -load(self.weights, column * layer.stride + unit))
+            distance, along = fma(offset, offset, distance), fma(below[column], offset, along)
+            store(self.pulls, column * layer.stride + unit, 2.0 * offset)
+        store(self.pulls, layer.inputs * layer.stride + unit, -2.0 * along)
+        active = gaussian(distance)
+        return active, active
+
+    @kernel
+    def backward(self, errors: Pointer) -> float:
+        power, stride = _backward(self, errors), self.hidden[0].stride
+        power -= dot(self.delta, self.delta, stride) * (self.one + self.energy)  # what ridges would have had
+        for unit in range(0, stride, LANES):
+            squares = splat(0, errors)
+            for at in range(unit, (self.inputs + 1) * stride, stride):
+                slope = load(self.delta, unit) * load(self.pulls, at)
+                squares = fma(slope, slope, squares)
+            power += total(squares)
+        return power
+
+    @inline
+    def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:
+        if layer.weights_at:
+            _move_units(self, to, layer, unit, below, move)
+        else:
+            for at in range(unit, (layer.inputs + 1) * layer.stride, layer.stride):
+                store(to, at, fma(move, load(self.pulls, at), load(to, at)))
+
+    @kernel
+    def first_slope(self, column: int) -> float:
+        layer, slope = self.hidden[0], 0.0
+        sharpness, pulls = self.weights + layer.inputs * layer.stride, self.pulls + column * layer.stride
+        for unit in range(layer.units):
+            slope -= self.delta[unit] * sharpness[unit] * pulls[unit]
+        return slope
+
+    @kernel
+    def rescale_first(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
+        """Centres stay where they are. A unit is round, so it keeps its volume unless all its columns change."""
+        layer = self.hidden[0]
+        growth = ratio ** ((stop - start) / layer.inputs)
+        for unit in range(layer.units if ratio > 0 else 0):
+            sharpness = weights[layer.inputs * layer.stride + unit]
+            for column in range(layer.inputs + 1):
+                at = column * layer.stride + unit
+                weights[at] = growth * (
+                    (weights[at] - shift * sharpness) / ratio if start <= column < stop else weights[at]
+                )
+
+    @inline
+    def follow(self, row: Pointer) -> None:
+        if self.placed < self.hidden[0].units:
+            self.place(row)
+
+    @kernel
+    def place(self, row: Pointer) -> None:
+        """Put the next centre on this row, if it is far enough from the last: silence must not take them all."""
+        layer, distance = self.hidden[0], 0.0
+        for column in range(layer.inputs):
+            distance += (row[column] - self.last[column]) ** 2 / layer.inputs
+        self.waited += 1
+        if distance * self.waited > APART:
+            own = self.weights + self.placed
+            for column in range(layer.inputs):
+                own[column * layer.stride] = own[layer.inputs * layer.stride] * row[column]
+                self.last[column] = row[column]
+            self.placed, self.waited = self.placed + 1, 0
