@@ -46,7 +46,7 @@ class Rule:
         Under a first-order rule, the bypass takes the linear part of the target before the hidden units have
         turned towards it, and they then learn next to nothing. Small inner and large outer weights let them lead.
         """
-        if self.first_order and shape.hidden:
+        if self.first_order and shape.hidden and not shape.radial:
             first, *_, outer, _, _ = shape.split(weights)
             first *= 0.25
             outer *= 20
@@ -132,7 +132,8 @@ class NLMS(Rule):
 class RLS(Rule):
     """Recursive least squares, which weighs the error of n samples ago by forgetting ** n.
 
-    The covariance starts at `prior` times the identity: by default 1000, or 10 with hidden units.
+    The covariance starts at `prior` times the identity: by default 1000, 10 with hidden units, or 0.1 with
+    recurrent ones, whose slopes hold only while the weights change slowly.
     """
 
     forgetting: float = 0.9995
@@ -154,7 +155,7 @@ class RLS(Rule):
                 f"rule 'rls' trains at most {MAX_COVARIANCE:,} weights, and this network has {places.size:,}; "
                 "use fewer taps or hidden units, or another rule"
             )
-        prior, stride = self.prior or (10.0 if shape.hidden else 1000.0), padded(places.size)
+        prior, stride = self.prior or (0.1 if shape.context else 10.0 if shape.hidden else 1000.0), padded(places.size)
         return LeastSquares(
             **parts,
             forgetting=self.forgetting,

@@ -28,7 +28,9 @@ def fit(
     shape, runs = network.shape, _runs(record, simulator, options)
     if shape.context:
         cost = RecurrentCost(shape, record, 2048)
-        network.history = train(network, cost, options, [RecurrentCost(shape, record, max(runs), True, cost.meter)] if runs else [])
+        network.history = train(
+            network, cost, options, [RecurrentCost(shape, record, max(runs), True, cost.meter)] if runs else []
+        )
         return network
     cost = Cost(network.shape, record)
     refinements = [FreeRunCost(network.shape, record, steps, cost.meter) for steps in _runs(record, simulator, options)]

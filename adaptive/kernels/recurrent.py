@@ -57,7 +57,13 @@ class Recurrent(Layers):
     def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
         stride = padded(shape.context)
         group, size = min(stride, GROUP), (shape.inputs + 1) * stride
-        sizes = {"trace": size * group, "through": size, "pulls": stride, "passed": stride * group, "fresh": group * LANES}
+        sizes = {
+            "trace": size * group,
+            "through": size,
+            "pulls": stride,
+            "passed": stride * group,
+            "fresh": group * LANES,
+        }
         rates = np.pad(leaks(shape.context), (0, stride - shape.context)).astype(dtype)
         return {"group": group, "leaks": rates, **{name: np.zeros(size, dtype) for name, size in sizes.items()}}
 
