@@ -86,8 +86,11 @@ class AudioReader(Source):
 
     def _reads(self) -> Iterator[np.ndarray]:
         with self._file if self.live else self._open() as file:
-            while len(samples := file.read(block_length(file.channels), always_2d=True)):
-                yield samples
+            short = file.subtype == "PCM_16"  # NumPy converts these several times faster than libsndfile
+            while len(
+                samples := file.read(block_length(file.channels), "int16" if short else "float64", always_2d=True)
+            ):
+                yield samples * 2.0**-15 if short else samples
 
     def _arrivals(self) -> Iterator[np.ndarray]:
         """Decode whatever bytes have come. libsndfile would wait for a whole block, and trust the header."""
@@ -155,8 +158,9 @@ class AudioWriter:
 def _quantised(samples: np.ndarray, bits: int) -> np.ndarray:
     """Round to the nearest step (libsndfile would round down), in the top bits of a 16- or 32-bit word."""
     full_scale, word = 2.0 ** (bits - 1), np.dtype(np.int16 if bits <= 16 else np.int32)
-    steps = np.rint(samples * full_scale).clip(-full_scale, full_scale - 1)
-    return steps.astype(word) << (8 * word.itemsize - bits)
+    steps = samples * full_scale
+    words = np.rint(steps.clip(-full_scale, full_scale - 1, out=steps), out=steps).astype(word)
+    return np.left_shift(words, 8 * word.itemsize - bits, out=words)
 
 
 def _fitted(format: AudioFormat, path: Location, frames: int | None) -> AudioFormat:

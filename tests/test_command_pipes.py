@@ -81,6 +81,16 @@ def test_wav_flows_through_and_a_closed_pipe_ends_quietly():
     assert rate == 8000 and load("m.npz").samples > 4000
 
 
+def test_a_reader_that_leaves_early_does_not_cut_short_the_model_of_a_file():
+    write_table("x.csv", x=noise(100_000).round(2))
+    with start(f"predict x.csv --save m.npz {LINEAR}") as process:
+        assert process.stdout.readline().startswith(b"sample,")
+        process.stdout.close()
+        assert process.wait() == 0
+        assert [line for line in process.stderr if b"Compiling" not in line] == []
+    assert load("m.npz").samples == 100_000
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.wav", "out.flac"])
 def test_a_full_disk_is_a_clear_error_and_the_old_output_stays(command, name):
     write_table("x.csv", x=noise(20_000) / 8)

@@ -97,5 +97,6 @@ def test_a_trace_keeps_the_peaks_and_agrees_with_welch():
     signal, trace = lfilter([1], [1, -0.9], noise(50_000)), Trace(1, 50_000)
     for rows in in_pieces(50_000, seed=0):
         trace.add(signal[None, rows])
-    assert (trace.low.values.min(), trace.high.values.max()) == (signal.min(), signal.max())
+    _, low, high = trace.envelope()
+    assert (low.min(), high.max()) == (signal.min(), signal.max())
     np.testing.assert_allclose(trace.spectra()[1][0, 1:-1], welch(signal[25_000:], nperseg=1024)[1][1:-1], rtol=0.02)

@@ -8,7 +8,7 @@ talks to the terminal.
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -27,7 +27,7 @@ COMMANDS = {
 app = App(
     name="adaptive",
     help="Learn from a signal while it flows: identify, predict and cancel, sample by sample.",
-    version=lambda: version("adaptive-streams"),
+    version=lambda: import_module("importlib.metadata").version("adaptive-streams"),
     default_parameter=Parameter(negative=()),
     help_format="plaintext",
     result_action="return_value",

@@ -1,6 +1,7 @@
 """The figure of a run: signal and estimate, the learning curve against the baselines, and the error's spectrum."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -74,7 +75,7 @@ class _Panels:
 
     def whole(self, axes: Axes) -> None:
         """Each signal's range over short spans, so that hours of audio show every peak."""
-        low, high, starts = self._trace.low.values, self._trace.high.values, self._trace.low.starts
+        starts, low, high = self._trace.envelope()
         least, most = np.fmin.reduce(low[_TARGET]), np.fmax.reduce(high[_TARGET])
         near_zero = max(least, -most) < 2 * (most - least)  # or else the error's axis would flatten the signal
         for row, label, colour in self._shown + self._error * bool(near_zero):
@@ -96,7 +97,7 @@ class _Panels:
         middles, curves = meter.curves(int(np.clip(meter.samples // 100, 4, 60)))
         for name, curve in curves.items():
             if (scored := np.isfinite(curve)).any():
-                style = {"linewidth": 1.7, "zorder": 3} if name == "model" else {}
+                style: dict[str, Any] = {"linewidth": 1.7, "zorder": 3} if name == "model" else {}
                 axes.plot(middles[scored] / self._rate, curve[scored], color=COLOURS[name], label=LABELS[name], **style)
         axes.axvspan(meter.scored_from / self._rate, meter.samples / self._rate, color="0.95", zorder=0)
         axes.set_xlim(0, meter.samples / self._rate)

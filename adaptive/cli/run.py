@@ -9,7 +9,8 @@ import numpy as np
 from adaptive.cli.options import Outputs, ReadOptions
 from adaptive.cli.report import Report
 from adaptive.cli.sinks import Sink, destination, open_sink
-from adaptive.cli.task import MODEL, Task
+from adaptive.cli.task import MODEL, Outcome, Task
+from streams.background import Background
 from streams.meters import ErrorMeter, Trace
 from streams.pipes import STANDARD
 from streams.recording import Pair
@@ -45,9 +46,11 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     recording, path = task.recording, destination(task, outputs)
     tally = _Tally(task, traced=outputs.plot is not None)
     sink, fault = Sink(), None
+    # With `| head`, a model or figure of just the first rows of a file would be a surprise.
+    see_it_through = not recording.live and bool(outputs.save or outputs.plot)
     try:
         with open_sink(task, path, reading) as sink:
-            fault = _stream(task, sink, tally, watch)
+            fault = _stream(task, sink, tally, watch, see_it_through)
             sink.finish(task.finish(sink.tabulated))
     except OSError as error:
         error.filename = error.filename or ("standard output" if path == STANDARD else path)
@@ -74,17 +77,28 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     return report
 
 
-def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch) -> Exception | None:
+def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch, see_it_through: bool) -> Exception | None:
     """Pass every block through. Return the fault that ended a pipe, if what came before it is worth keeping."""
     recording = task.recording
+
+    def deliver(pair: Pair, outcome: Outcome) -> None:
+        tally.add(pair, outcome)
+        try:
+            sink.write(pair, outcome)
+        except BrokenPipeError:
+            if not see_it_through:
+                raise
+
     try:
-        for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
-            # The first sample goes alone, so that compiling is no part of the speed.
-            for part in [pair[:1], pair[1:]] if not tally.samples and len(pair) > 1 else [pair]:
-                outcome = task.process(part, sink.tabulated)
-                tally.add(part, outcome.signal, outcome.estimates)
-                sink.write(part, outcome)
-                tally.started = tally.started or time.perf_counter()
+        with Background() as background:
+            for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
+                if not tally.started:  # the first sample goes alone, so that compiling is no part of the speed
+                    deliver(pair[:1], task.process(pair[:1], sink.tabulated))
+                    pair, tally.started = pair[1:], time.perf_counter()
+                if pair and recording.live:
+                    deliver(pair, task.process(pair, sink.tabulated))
+                elif pair:
+                    background.do(deliver, pair, task.process(pair, sink.tabulated))
     except (ValueError, ArithmeticError) as error:
         if recording.live and tally.samples:
             return error
@@ -105,7 +119,8 @@ class _Tally:
         self.meter = ErrorMeter(len(task.names), task.recording.frames)
         self.trace = Trace(3, task.recording.frames) if traced else None
 
-    def add(self, pair: Pair, signal: np.ndarray, estimates: dict[str, np.ndarray | None]) -> None:
+    def add(self, pair: Pair, outcome: Outcome) -> None:
+        signal, estimates = outcome.signal, outcome.estimates
         self.samples += len(pair)
         if not (np.isfinite(pair.x).all() and np.isfinite(pair.y).all()):
             self.missing += int((~np.isfinite(np.hstack([pair.x, pair.y]))).any(axis=1).sum())

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from streams.pipes import Location, input_name, is_live, reading
 
@@ -11,7 +11,7 @@ CHUNK_BYTES = 1 << 19
 LONGEST_LINE = 4_000_000
 
 
-def chunks(path: Location, encoding: str) -> Iterator[str]:
+def chunks(path: Location, encoding: str) -> Generator[str, None, None]:
     """Yield the text of `path` in pieces that end at the end of a row. Every line ends in "\\n"."""
     live, rest, after_return = is_live(path), "", False
     for text in _decoded(path, encoding):

@@ -22,6 +22,18 @@ _FEW_ROWS = 32  # Arrow's cost for each call outweighs its speed below this
 _Rows = Iterator[tuple[int, list[str]]]
 
 
+class _Chunk:
+    """Whole lines of a table, looked over at the speed of NumPy."""
+
+    def __init__(self, text: str, first_line: int, delimiter: str) -> None:
+        self.text, self.first_line, self.data = text, first_line, text.encode()
+        codes = np.frombuffer(b"\n" + self.data, np.uint8)
+        begins, codes = codes[:-1] == ord("\n"), codes[1:]
+        self.lines = int(np.count_nonzero(begins))
+        doubtful = (codes < ord("-")) | (codes == ord("/")) | (codes == ord("`")) | (codes == ord(delimiter))
+        self.is_regular = not ((begins & doubtful).any() and _IRREGULAR_LINE.search("\n" + text))
+
+
 class TableReader(Source):
     """CSV and its relatives, in constant memory, from a file (gzip too), a device or "-".
 
@@ -71,32 +83,34 @@ class TableReader(Source):
             return None
         gaps: list[int] = []
         return sum(
-            text.count("\n")
-            if not gaps and _is_regular(text) and '"' not in text
-            else sum(1 for _ in self._rows(line, text, gaps))
-            for line, text in self._chunks()
+            chunk.lines
+            if not gaps and chunk.is_regular and ('"' not in chunk.text or self._parse_at_once(chunk, [], [0]))
+            else sum(1 for _ in self._rows(chunk.first_line, chunk.text, gaps))
+            for chunk in self._chunks()
         )
 
     def blocks(self, columns: Sequence[int] | None = None, text: Sequence[int] = ()) -> Iterator[Block]:
         columns = self.signals if columns is None else columns
         length = block_length(len(columns))
         gaps: list[int] = []
-        for line, chunk in self._chunks():
+        for chunk in self._chunks():
             if self._decimal is None:
-                self._settle_decimal(islice(self._rows(line, chunk, []), 100), columns)
+                self._settle_decimal(islice(self._rows(chunk.first_line, chunk.text, []), 100), columns)
             whole = None if gaps else self._parse_at_once(chunk, columns, text)
-            for block in [whole] if whole else self._parse_by_row(line, chunk, gaps, columns, text):
+            for block in [whole] if whole else self._parse_by_row(chunk, gaps, columns, text):
                 for start in range(0, len(block), length):
                     yield block[start : start + length]
 
-    def _chunks(self) -> Iterator[tuple[int, str]]:
-        """The text below the header, each chunk with the number of its first line."""
-        line = 1
+    def _chunks(self) -> Iterator[_Chunk]:
+        """The text below the header."""
+        line, delimiter = 1, self.layout.delimiter
         for text in chain([self._head], self._stream) if self.live else chunks(self._path, self._encoding):
-            if (above := min(self.layout.start + 1 - line, text.count("\n"))) > 0:
+            if line <= self.layout.start:
+                above = min(self.layout.start + 1 - line, text.count("\n"))
                 line, text = line + above, text.split("\n", above)[-1]
-            yield line, cells.single_spaced(text) if self.layout.delimiter == " " else text
-            line += text.count("\n")
+            chunk = _Chunk(cells.single_spaced(text) if delimiter == " " else text, line, delimiter)
+            yield chunk
+            line += chunk.lines
 
     def _settle_decimal(self, rows: _Rows, columns: Sequence[int]) -> None:
         try:
@@ -105,23 +119,21 @@ class TableReader(Source):
             return
         self._decimal = cells.decimal_mark(sample, self.layout.delimiter)
 
-    def _parse_at_once(self, chunk: str, columns: Sequence[int], text: Sequence[int]) -> Block | None:
+    def _parse_at_once(self, chunk: _Chunk, columns: Sequence[int], text: Sequence[int]) -> Block | None:
         """The chunk's rows, or None if it has anything in it that needs a closer look."""
-        rows = chunk.count("\n")
-        if rows < _FEW_ROWS or not _is_regular(chunk) or self._ends_oddly(chunk):
+        if chunk.lines < _FEW_ROWS or not chunk.is_regular or self._ends_oddly(chunk.text):
             return None
         import pyarrow as pa
         from pyarrow import csv as arrow
 
         types = {str(column): pa.float64() for column in columns} | {str(column): pa.string() for column in text}
-        data = chunk.encode()
         try:
             table = arrow.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(chunk.data),
                 arrow.ReadOptions(
                     column_names=[str(column) for column in range(len(self.names))],
                     use_threads=False,
-                    block_size=len(data) + 1,
+                    block_size=len(chunk.data) + 1,
                 ),
                 arrow.ParseOptions(delimiter=self.layout.delimiter),
                 arrow.ConvertOptions(
@@ -134,9 +146,9 @@ class TableReader(Source):
             )
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != rows:  # a quote has swallowed some lines
+        if table.num_rows != chunk.lines:  # a quote has swallowed some lines
             return None
-        values = np.empty((rows, len(columns)))
+        values = np.empty((chunk.lines, len(columns)))
         for place, column in enumerate(columns):
             values[:, place] = table[str(column)].to_numpy()
         kept = table.select([str(column) for column in text]).rename_columns([self.names[c] for c in text])
@@ -151,17 +163,17 @@ class TableReader(Source):
         return False
 
     def _parse_by_row(
-        self, line: int, chunk: str, gaps: list[int], columns: Sequence[int], text: Sequence[int]
+        self, chunk: _Chunk, gaps: list[int], columns: Sequence[int], text: Sequence[int]
     ) -> Iterator[Block]:
         """Yield the good rows, and only then raise for a bad one: a pipe's earlier lines deserve answers."""
         rows, values, fault = [], [], None
         remark = f"Blank lines in {self.name} were skipped; write NA where a sample is missing."
-        if len(self.names) == 1 and "\n\n" in chunk.strip() and remark not in self.remarks:
+        if len(self.names) == 1 and "\n\n" in chunk.text.strip() and remark not in self.remarks:
             self.remarks.append(remark)
         if self._decimal is None:
-            self._settle_decimal(self._rows(line, chunk, []), columns)
+            self._settle_decimal(self._rows(chunk.first_line, chunk.text, []), columns)
         try:
-            for place, row in self._rows(line, chunk, gaps):
+            for place, row in self._rows(chunk.first_line, chunk.text, gaps):
                 values.append([self._number(place, row, column) for column in columns])
                 rows.append(row)
         except ValueError as error:
@@ -183,13 +195,13 @@ class TableReader(Source):
         samples if more data follows, and a spreadsheet's padding if none does.
         """
         width = len(self.names)
-        lines = ["\n" if cells.is_comment(line) else line + "\n" for line in chunk.split("\n")[:-1]]
-        reader = cells.split(lines, self.layout.delimiter)
+        lines = chunk.split("\n")[:-1]
+        reader = cells.split(("\n" if cells.is_comment(line) else line + "\n" for line in lines), self.layout.delimiter)
         line = first_line
         try:
             for raw in reader:
                 row = [cell.strip() for cell in raw]
-                if any(row) or (width == 1 and '"' in lines[line - first_line]):
+                if any(row) or (width == 1 and lines[line - first_line].strip() == '""'):
                     self._check(line, row, open_quote=raw[-1].endswith("\n"))
                     yield from ((gap, [""] * width) for gap in gaps)
                     gaps.clear()
@@ -226,8 +238,3 @@ class TableReader(Source):
             f"{self.name}, line {line}: cannot read {cell[:60]!r} in column {self.listing([column])} "
             f"as a number; {cure}"
         )
-
-
-def _is_regular(chunk: str) -> bool:
-    """Whether every line looks like a row of data."""
-    return not _IRREGULAR_LINE.search("\n" + chunk)

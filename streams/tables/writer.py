@@ -7,41 +7,46 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from streams.background import Background
 from streams.pipes import Location, suffix, writing
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    Column = np.ndarray | pa.Array | pa.ChunkedArray
+    Column: TypeAlias = np.ndarray | pa.Array | pa.ChunkedArray
 
 _FORMULA = r"^\s*[-+=@]"
 _SIGNED_TIME = r"^[-+][\d.,:]+([eE][-+]?\d+)?$"
 
 
 class TableWriter:
-    """Rows of numbers and text. NaN becomes an empty cell."""
+    """Rows of numbers and text. NaN becomes an empty cell.
 
-    def __init__(self, file: io.BufferedIOBase, delimiter: str = ",") -> None:
-        self._file, self._delimiter = file, delimiter
+    Spelling floats costs more than learning from them, so each block is written by a second thread while the
+    caller prepares the next.
+    """
+
+    def __init__(self, file: io.BufferedIOBase, delimiter: str, scribe: Background) -> None:
+        self._file, self._delimiter, self._scribe = file, delimiter, scribe
 
     @classmethod
     @contextmanager
     def open(cls, path: Location) -> Iterator[TableWriter]:
         """A writer to "-", or to a file that appears when the block ends well: tabs for .tsv, gzip for .gz."""
-        with writing(path) as file:
-            yield cls(file, "\t" if suffix(path) == ".tsv" else ",")
+        with writing(path) as file, Background() as scribe:
+            yield cls(file, "\t" if suffix(path) == ".tsv" else ",", scribe)
 
     def write_header(self, names: Sequence[str]) -> None:
         line = io.StringIO()
         safe = [f"'{name}" if re.match(_FORMULA, name) else name for name in names]
         # Where spreadsheets split at semicolons, an unquoted one would start a new cell.
-        quoting = csv.QUOTE_ALL if re.search(r"[;\t]", "".join(names)) else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_ALL if re.search(r"[;\t]", "".join(names)) else csv.QUOTE_MINIMAL
         csv.writer(line, delimiter=self._delimiter, lineterminator="\n", quoting=quoting).writerow(safe)
-        self._file.write(line.getvalue().encode())
+        self._put(line.getvalue().encode())
 
     def write_numbers(self, values: np.ndarray) -> None:
         """Append (rows, columns) at once. Here a missing number is "nan", since a row must not be blank."""
@@ -49,8 +54,8 @@ class TableWriter:
             self.write(list(values.T))
         else:
             lines = (self._delimiter.join(map(repr, row)) + "\n" for row in values.tolist())
-            self._file.write("".join(lines).encode())
-            self._file.flush()
+            self._scribe.catch_up()
+            self._put("".join(lines).encode())
 
     def write(self, columns: Sequence[Column]) -> None:
         """Append equally long columns: NumPy arrays of numbers or text, or Arrow arrays."""
@@ -63,9 +68,16 @@ class TableWriter:
         options = arrow.WriteOptions(
             include_header=False, delimiter=self._delimiter, quoting_style=quoting, batch_size=8192
         )
-        text = pa.BufferOutputStream()
-        arrow.write_csv(table, text, options)
-        self._file.write(text.getvalue())
+
+        def spell() -> None:
+            text = pa.BufferOutputStream()
+            arrow.write_csv(table, text, options)
+            self._put(text.getvalue())
+
+        self._scribe.do(spell)
+
+    def _put(self, data: bytes) -> None:
+        self._file.write(data)
         self._file.flush()
 
 
@@ -75,13 +87,17 @@ def _prepared(column: Column) -> tuple[pa.Array, bool]:
 
     if isinstance(column, np.ndarray):
         missing = np.isnan(column) if column.dtype.kind == "f" else None
-        column = pa.array(column, mask=missing if missing is not None and missing.any() else None)
+        column = pa.array(column.copy(), mask=missing if missing is not None and missing.any() else None)
     if not pa.types.is_string(column.type):
         return column, False
     from pyarrow import compute
 
-    column = compute.ascii_trim_whitespace(column)
-    if not compute.any(compute.match_substring_regex(column, r'^[-+=@]|[",;\t\r\n]')).as_py():
+    column = column if isinstance(column, pa.Array) else column.combine_chunks()
+    characters = bytes(column.buffers()[2] or b"")
+    if b" " in characters:
+        column = compute.ascii_trim_whitespace(column)
+    # Most time columns can be cleared at a glance: the signs sort before every digit and letter.
+    if not any(mark in characters for mark in b'=@",;\t\r\n') and (compute.min(column).as_py() or "") >= ".":
         return column, False
     formula = compute.and_not(
         compute.match_substring_regex(column, _FORMULA), compute.match_substring_regex(column, _SIGNED_TIME)
