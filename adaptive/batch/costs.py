@@ -20,7 +20,8 @@ from .record import Examples, Record
 
 EXAMPLES = pointer_to(np.int32)
 CHUNK = 2**17  # entries of the Jacobian held at a time
-PERSISTENCE = 100  # the most samples that count as one
+CAUTION = 3.0  # units turn towards whatever noise they can fit, so the evidence alone asks for too little decay
+PERSISTENCE = 30  # the most samples that count as one
 CALL = 3e5  # the operations that a call from Python is worth
 
 
@@ -40,6 +41,7 @@ class Cost:
     kernel: type[Sweep] = Sweep
     stage = "one step"
     quadratic = True  # in the outputs, so that with no hidden units it has a closed form
+    output_spread = 1.0  # the size to expect of an output weight
     steps = 4096  # the longest run that the kernel is given
 
     def __init__(self, shape: Shape, record: Record, meter: Meter | None = None) -> None:
@@ -113,12 +115,15 @@ class Cost:
 
     def noise(self, weights: Floats, parameters: float) -> float:
         """The variance of the noise, from the errors that are left after fitting so many effective parameters."""
-        return 2 * self.value(weights) / max(self.count - parameters, 1.0)
+        return self._caution(weights) * 2 * self.value(weights) / max(self.count - parameters, 1.0)
 
     @cached_property
     def runs(self) -> list[Examples]:
         """The examples, in the groups that the kernel takes."""
         return np.split(self.examples, range(self.steps, len(self.examples), self.steps))
+
+    def _caution(self, weights: Floats) -> float:
+        return CAUTION
 
     def _build(self) -> Sweep:
         return self.kernel.build(self.shape, len(self.record.lags), self.record.offsets, self.steps)
@@ -136,13 +141,16 @@ class Cost:
 
 
 class FreeRunCost(Cost):
-    """The errors of free runs of up to `steps` samples, each of which starts from measured targets."""
+    """The errors of free runs of up to `steps` samples, each of which starts from measured targets.
+
+    Where it can, a run begins `head_start` samples sooner, and of those only the first error counts.
+    """
 
     kernel = FreeSweep
     stage = "free run"
 
-    def __init__(self, shape: Shape, record: Record, steps: int, meter: Meter | None = None) -> None:
-        self.steps = steps
+    def __init__(self, shape: Shape, record: Record, steps: int, meter: Meter | None = None, head_start: int = 0) -> None:
+        self.steps, self.head_start = steps + head_start, head_start
         self._fed = record.lags[-shape.outputs :]
         super().__init__(shape, record, meter)
 
@@ -152,16 +160,25 @@ class FreeRunCost(Cost):
 
     @cached_property
     def runs(self) -> list[Examples]:
-        runs = []
-        for rest in self.record.by_recording(self.examples):
-            while rest.size:
-                run, rest = np.split(rest, [rest.searchsorted(rest[0] + self.steps)])
-                runs.append(run)
+        """Noise in the measured taps sets off a transient that a long run would not have, so runs start early."""
+        known, runs = self.record.examples, []
+        for span in self._spans():
+            at = known.searchsorted(span[0])
+            recording = self.record.starts.searchsorted(span[0], "right") - 1
+            early = known.searchsorted(np.int32(max(span[0] - self.head_start, self.record.starts[recording])))
+            runs.append(span if early == at else np.insert(span, 0, known[early]))
         return runs
 
     def thinned(self, count: float, generator: np.random.Generator) -> Self:
-        kept = spread(len(self.runs), len(self.runs) * count / len(self.examples), generator)
-        return self.on(np.concatenate([self.runs[at] for at in np.arange(len(self.runs))[kept]]))
+        spans = list(self._spans())
+        kept = spread(len(spans), len(spans) * count / len(self.examples), generator)
+        return self.on(np.concatenate([spans[at] for at in np.arange(len(spans))[kept]]))
+
+    def _spans(self) -> Iterator[Examples]:
+        for rest in self.record.by_recording(self.examples):
+            while rest.size:
+                span, rest = np.split(rest, [rest.searchsorted(rest[0] + self.steps - self.head_start)])
+                yield span
 
     def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
         jacobian = self._sweep.bind(FreeSweep.jacobian_from, FLOATS, types.intp, EXAMPLES, types.intp, FLOATS)
@@ -173,13 +190,12 @@ class FreeRunCost(Cost):
             jacobian(self.record.samples, int(run[0]), chunk, len(chunk), slopes)
             yield slopes
 
-    def noise(self, weights: Floats, parameters: float) -> float:
+    def _caution(self, weights: Floats) -> float:
         """The errors of a free run are correlated, so they tell less than their count: as if they were larger."""
-        noise = super().noise(weights, parameters)
         self._total((weights, JUDGE), runs=[max(self.runs, key=len)])
         errors = self._sweep.blame.reshape(self.steps, -1)[: max(map(len, self.runs))]
         likeness = np.vdot(errors[1:], errors[:-1]) / (np.vdot(errors, errors) + 1e-300)
-        return noise * float(np.clip((1 + likeness) / (1 - likeness), 1, PERSISTENCE))
+        return float(np.clip((1 + likeness) / (1 - likeness), CAUTION, PERSISTENCE))
 
     def _build(self) -> Sweep:
         fields = FreeSweep.fields(self.shape, self._fed, self.steps)

@@ -33,7 +33,8 @@ def fit(
         )
         return network
     cost = Cost(network.shape, record)
-    refinements = [FreeRunCost(network.shape, record, steps, cost.meter) for steps in _runs(record, simulator, options)]
+    runs = _runs(record, simulator, options)
+    refinements = [FreeRunCost(network.shape, record, steps, cost.meter, steps // 16) for steps in runs]
     network.history = train(network, cost, options, refinements)
     return network
 

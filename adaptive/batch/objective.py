@@ -14,14 +14,14 @@ from .costs import CALL, Cost
 
 Watch = Callable[[Floats, float], None]  # hears the weights and their cost after each iteration, and raises to stop
 
-FIRST_DECAY = 1e-2
+FIRST_DECAY = 0.1
 FIRST_DAMPING = 1e-3
 
 
 class Objective:
     """C(w) = cost(w) + ½ Σ decay w², where w holds only the free weights.
 
-    With `decay=None`, each matrix of the network has a decay of its own, which `tune` takes from the data.
+    With `decay=None`, `tune` takes each weight's decay from the data.
     """
 
     def __init__(
@@ -30,13 +30,7 @@ class Objective:
         self.cost, self.free, self.generator = cost, free, generator
         self.tuned = decay is None
         self.damping = FIRST_DAMPING  # for each error; kept here so that training can go on where it stopped
-        groups = np.zeros(free.size, int)
-        *layers, outer, bypass, _ = cost.shape.split(groups)  # the outputs' biases stay in group 0, with no decay
-        bypass[:], outer[:] = 1, 2
-        for index, block in enumerate(layers):
-            block[:] = 3 + index // 2
-        self.groups = groups[free]
-        self.decay = FIRST_DECAY * (self.groups > 0) if decay is None else np.full(self.groups.size, decay)
+        self.decay = np.full(np.count_nonzero(free), FIRST_DECAY if decay is None else decay)
 
     def on(self, cost: Cost) -> Self:
         """A copy, with another cost."""
@@ -47,7 +41,7 @@ class Objective:
     def keeping(self, kept: NDArray[np.bool_]) -> Self:
         """A copy in which only some of the free weights stay free."""
         other = copy.copy(self)
-        other.free, other.groups, other.decay = self.whole(kept) > 0, self.groups[kept], self.decay[kept]
+        other.free, other.decay = self.whole(kept) > 0, self.decay[kept]
         return other
 
     def whole(self, values: NDArray[np.generic]) -> Floats:
@@ -104,7 +98,18 @@ class Objective:
 
         Decay may only grow slowly: early on, what the network has yet to learn looks like noise.
         """
-        counts = np.maximum(np.bincount(self.groups, determined), 1e-2)
-        noise = self.cost.noise(self.whole(weights), counts.sum())
-        wanted = noise * counts / (np.bincount(self.groups, weights**2) + 1e-30)
-        self.decay = np.fmin(wanted[self.groups], growth * self.decay + 1e-30) * (self.groups > 0)
+        shape, whole = self.cost.shape, self.whole(weights)
+        precision = np.ones(shape.size)  # 1 / the variance that each weight is expected to have
+        blocks = shape.split(precision)
+        counts, squares = shape.split(self.whole(np.maximum(determined, 0))), shape.split(whole**2)
+        for block, count, square in zip(blocks, counts, squares, strict=True):
+            if block.ndim == 2:
+                block[:] = (count.sum() + 1e-2) / (square.sum() + 1e-12)
+        if shape.hidden:
+            # Each input has its own, drawn towards the layer's, so that taps which only bring noise fade away.
+            blocks[0][:] = (counts[0].sum(axis=0) + 0.5) / (squares[0].sum(axis=0) + 0.5 / blocks[0])
+            # Left to the data, V would grow as W shrinks: polynomials, which run wild outside the record.
+            blocks[-3][:] = self.cost.output_spread**-2
+        blocks[-1][:] = 0
+        noise = self.cost.noise(whole, determined.sum())
+        self.decay = np.fmin(noise * precision[self.free], growth * self.decay + 1e-30)

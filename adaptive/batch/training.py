@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..network import Network
-from .costs import Cost
+from .costs import CAUTION, Cost
 from .descent import Point, Trial, descend
 from .generalisation import assess
 from .marquardt import LEAST_DAMPING, MAX_WEIGHTS, iteration_work
@@ -20,7 +20,9 @@ from .pruning import prune
 LEAST_WORK = 5e9  # operations: a third of a second, on a core of 15 GFLOPS
 MOST_WORK = 3.2e12  # three and a half minutes
 FEWEST_ITERATIONS = 60  # that the most work must buy, or else L-BFGS takes over
-TINY = 300  # examples: too few to spare any for validation
+HANDFUL = 20  # errors: too few to tell noise from signal, so they are fitted as they are
+TINY = 100  # examples: too few to spare any for validation
+SMALL = 1500  # examples: below this, decay from the evidence guards better than a short validation span
 VALIDATION = 0.2
 SCOUTING = 12  # iterations of a start in each stage
 MOST_STARTS = 8
@@ -53,7 +55,7 @@ class Trainer:
         self.generator = np.random.default_rng(network.seed)
         self.linear = first.quadratic and not network.shape.hidden
         iteration, most = iteration_work(first), MOST_WORK / (1 + bool(options.prune))
-        self.budget = options.effort * min(most, max(LEAST_WORK, iteration * max(100, 0.6 * size)))
+        self.budget = options.effort * min(most, max(LEAST_WORK, iteration * max(80, size / 2)))
         self.ending = self.meter.operations + self.budget
 
         # A very long record is thinned, so that the budget still buys enough passes over it.
@@ -68,9 +70,15 @@ class Trainer:
             options = dataclasses.replace(options, method="lbfgs")
         self.options = options
 
+        self.decay = options.decay
+        if self.decay is None and (self.linear or options.method not in ("lm", "lbfgs")):
+            self.decay = 0.0
+        elif self.decay is None and first.count < HANDFUL:
+            self.decay = 1e-6
         share = options.validation
         if share is None:
-            share = 0 if self.linear or len(first.examples) < TINY else VALIDATION
+            few = SMALL if self.decay is None and options.method == "lm" else TINY
+            share = 0 if self.linear or len(first.examples) < few else VALIDATION
         self.stages = []
         for cost in costs:
             training, validation = cost.split(share)
@@ -80,12 +88,14 @@ class Trainer:
         trial, stage = self.scout()
         if self.options.iterations:
             return trial.on(stage.training)
+        if 2 * trial.objective.cost.count < stage.training.count:  # iterations are cheap on a part of the record
+            trial = self.descend(trial, stage.validation and self.thinned(stage).validation, 0.5 * self.work_left)
         finish = stage.validation and self.options.validation is None
         start = len(trial.path)
         trial = self.descend(trial.on(stage.training), stage.validation, (0.85 if finish else 1) * self.work_left)
         if finish:  # the span that was held out is the newest, and too good to waste
             errors = [point.validation or 0.0 for point in trial.path[start:]] or [0.0]
-            trial = self.descend(trial.on(stage.whole), None, self.work_left, 2 + int(np.argmin(errors)) // 4)
+            trial = self.descend(trial.on(stage.whole), None, self.work_left, 5 + int(np.argmin(errors)) // 4)
         return trial
 
     def scout(self) -> tuple[Trial, Stage]:
@@ -97,7 +107,7 @@ class Trainer:
         work = SCOUTING * sum(iteration_work(stage.training) for stage in stages)
         starts = options.restarts or 1
         if not (options.restarts or options.iterations or options.resume or self.linear) and options.method == "lm":
-            starts = int(np.clip(0.4 * self.budget / work, 1, MOST_STARTS * max(1, options.effort)))
+            starts = int(np.clip(0.3 * self.budget / work, 1, MOST_STARTS * max(1, options.effort)))
         work = 0.5 * self.budget / starts / len(stages)
 
         plain, refined = [], []
@@ -119,16 +129,19 @@ class Trainer:
         return min(plain, key=lambda trial: self.score(trial, judge)), self.stages[0]
 
     def score(self, trial: Trial, cost: Cost) -> float:
-        if self.stages[0].validation or not (self.has_curvature and trial.objective.tuned):
-            return trial.error(cost)
-        return assess(trial.objective, trial.weights).fpe or math.inf
+        """The error to expect on new data."""
+        error = trial.error(cost)
+        if self.stages[0].validation or not (self.has_curvature and trial.objective.tuned and error):
+            return error
+        return error * ((assess(trial.objective, trial.weights).fpe or math.inf) / error) ** CAUTION
 
     def start(self, index: int) -> Trial:
-        network, options = self.network, self.options
-        tuned = network.shape.hidden or not self.linear
-        decay = options.decay if tuned and options.method in ("lm", "lbfgs") else options.decay or 0.0
-        weights = network.weights if options.resume and index == 0 else network.random_weights(self.generator)
-        return Trial(Objective(self.stages[0].training, network.free, decay, self.generator), weights[network.free])
+        network = self.network
+        weights = network.weights if self.options.resume and index == 0 else network.random_weights(self.generator)
+        objective = Objective(self.stages[0].training, network.free, self.decay, self.generator)
+        if objective.tuned and index % 2:  # a function that is hard to find looks like noise, and decay would end it
+            objective.decay /= 1000
+        return Trial(objective, weights[network.free])
 
     def thinned(self, stage: Stage) -> Stage:
         count = max(2000, 16 * self.network.shape.size / self.network.shape.outputs)
