@@ -11,6 +11,11 @@ from streams import checks
 
 from .kernels.families import build_layers
 from .kernels.gradient import GradientDescent
+from .kernels.kalman.ensemble import PARTS, Ensemble
+from .kernels.kalman.linear import LinearFilter
+from .kernels.kalman.memory import Memory
+from .kernels.kalman.referee import Referee, Regression
+from .kernels.kalman.trainer import Trainer
 from .kernels.layers import Shape
 from .kernels.learner import Learner
 from .kernels.rls import LeastSquares
@@ -175,10 +180,53 @@ class RLS(Rule):
 
 @dataclass(frozen=True)
 class Kalman(Rule):
-    """The default: Kalman training of all the weights."""
+    """The default: a Kalman-trained network beside two linear filters, with nothing to tune."""
+
+    drift: float = 5e-5
+    memory: int = 4096
+    averaging: int = 1024
+    tracking: bool = True
+
+    def default_hidden(self, inputs: int, outputs: int) -> int:
+        return 16 if inputs <= 12 else 12 if inputs <= 20 else 8 if inputs <= 40 or inputs > 54 else 6
 
     def learner(self, task: Task) -> Learner:
-        return RLS().learner(task)
+        shape, parts = task.shape, self._parts(task)
+        outputs, inputs = shape.outputs, shape.inputs
+
+        def readout(flat):
+            *_, outer, linear, offsets = shape.split(flat)
+            return np.column_stack([linear, offsets, outer])
+
+        places = readout(shape.places())[0] - parts["net"].outputs_at
+        mask = readout(task.free).all(axis=0).astype(float)
+        weights = readout(task.weights)
+        features = np.zeros(padded(mask.size) + 8)
+        features[inputs] = mask[inputs]
+        cautious = not task.horizon and not task.feedback
+        sums = {name: Regression(xx=1e-30, yy=1e-30) for name in ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")}
+        referee = Referee(**sums, cautious=cautious, window=4096 if cautious else 256, dead=0.3, win=0.25, quick=64,
+            share=bool(shape.hidden))
+        memory = Memory.build(self.memory if shape.hidden else 0, inputs, outputs, task.seed)
+        return Ensemble(
+            **parts,
+            averaging=self.averaging,
+            window=self.tracking * max(100, 3 * mask.size),
+            stillness=3e-3 * task.scaled,
+            horizon=task.horizon,
+            couple=0.25,
+            kick=1.0,
+            mask=mask,
+            features=features,
+            moved=np.zeros(inputs),
+            parts=np.zeros((outputs, PARTS)),
+            issued=np.zeros((task.horizon, outputs, PARTS)),
+            blended=np.zeros(outputs),
+            steady=LinearFilter.build(places[: inputs + 1], weights[:, : inputs + 1], 1032),
+            tracker=LinearFilter.build(places, 0 * weights, 96),
+            trainer=Trainer.build(parts["net"], shape, task.free, self.drift, memory),
+            referees=[referee] * outputs,
+        )
 
 
 RULES: dict[str, type[Rule]] = {"kalman": Kalman, "lms": LMS, "nlms": NLMS, "rls": RLS}

@@ -25,6 +25,10 @@ class Learner(Struct):
         raise NotImplementedError
 
     @inline
+    def preview(self, row: Pointer) -> None:
+        """See the row of a forecast as it is issued, `horizon` samples before `adapt` is given it."""
+
+    @inline
     def review(self, count: int) -> None:
         """Periodic work. `count` is the number of samples so far, a multiple of `REVIEW`."""
 

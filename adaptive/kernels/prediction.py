@@ -117,8 +117,9 @@ class Prediction(Loop):
             if mode < FROZEN and self.twin.follow(self):
                 self.twin_ready = self.learnt
 
-            forecasts = out + k * self.outputs
-            self.twin.forecast(self, self.history.row(0), forecasts)
+            forecasts, row = out + k * self.outputs, self.history.row(0)
+            self.learner.preview(row)
+            self.twin.forecast(self, row, forecasts)
             if not self.issue(forecasts, mode):
                 return k
             if self.coverage:

@@ -1,0 +1,134 @@
+"""The covariance of a Kalman filter's weights, and the one pass over it that a sample costs."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from ..algebra import add_scaled, dot, fill
+from ..compiler import inline, kernel
+from ..pointers import Pointer
+from ..struct import Fixed, Struct
+from ..vectors import LANES, fma, load, padded, splat, store, total
+
+
+class Covariance(Struct):
+    """A symmetric P, kept only within blocks on its diagonal, and of those only the lower half.
+
+    A row runs to the end of the vector that holds its diagonal entry. An observation leaves P - u u' to be
+    worked out by the next `multiply`, so that P crosses the cache once, for one observation or for a pair.
+    """
+
+    size: Fixed[int]
+    stride: Fixed[int]  # `size`, padded: the second of a pair of vectors starts there
+    block: Fixed[int]
+    paired: Fixed[int]
+    diagonal: Fixed[Pointer]  # where each row's diagonal entry lies
+    slopes: Pointer  # g
+    gains: Pointer  # P g
+    pending: Pointer  # u
+    entries: Pointer
+
+    @classmethod
+    def build(cls, size: int, prior: float, widest: int, paired: bool = False) -> Self:
+        """P = prior * I, in as few equal blocks as keep each within `widest`."""
+        stride = padded(size)
+        block = padded(math.ceil(size / math.ceil(size / widest))) if size else LANES
+        within = np.arange(stride) % block
+        lengths = within // LANES * LANES + LANES
+        diagonal = np.cumsum(lengths) - lengths + within
+        entries = np.zeros(lengths.sum())
+        entries[diagonal[:size]] = prior
+        vectors = {name: np.zeros(2 * stride) for name in ("slopes", "gains", "pending")}
+        shape = {"size": size, "stride": stride, "block": block, "paired": paired}
+        return cls(**shape, **vectors, diagonal=diagonal.astype(np.int32), entries=entries)
+
+    @kernel
+    def multiply(self, growth: float) -> None:
+        """P = growth * (P - u u'), and then gains = P slopes. Pairs have no growth."""
+        fill(self.gains, 0.0, 2 * self.stride)
+        for row in range(0, self.size, 2):
+            start = row - row % self.block
+            if self.paired:
+                self._two_rows(start, row, 1.0, True)
+            else:
+                self._two_rows(start, row, growth, False)
+        fill(self.pending, 0.0, 2 * self.stride)
+
+    @inline
+    def _two_rows(self, start: int, row: int, growth: float, paired: bool) -> None:
+        """Each entry left of the diagonal vector also stands for its mirror image."""
+        g, k, u = self.slopes, self.gains, self.pending
+        h, m, v = g + self.stride, k + self.stride, u + self.stride
+        last = row & -LANES
+        upper = self.entries + (self.diagonal[row] - row)
+        lower = upper + (last + LANES - start)
+        u0, u1, v0, v1 = -u[row], -u[row + 1], -v[row], -v[row + 1]
+        g0, g1, h0, h1 = g[row], g[row + 1], h[row], h[row + 1]
+        k0 = k1 = m0 = m1 = splat(0, g)
+        at = start
+        while at <= last:
+            p, q = fma(u0, load(u, at), load(upper, at)), fma(u1, load(u, at), load(lower, at))
+            if paired:
+                p, q = fma(v0, load(v, at), p), fma(v1, load(v, at), q)
+                m0, m1 = fma(p, load(h, at), m0), fma(q, load(h, at), m1)
+            else:
+                p, q = p * growth, q * growth
+            k0, k1 = fma(p, load(g, at), k0), fma(q, load(g, at), k1)
+            store(upper, at, p)
+            store(lower, at, q)
+            if at < last:
+                store(k, at, fma(p, g0, fma(q, g1, load(k, at))))
+                if paired:
+                    store(m, at, fma(p, h0, fma(q, h1, load(m, at))))
+            at += LANES
+        k[row] += total(k0)
+        k[row + 1] += total(k1)
+        if paired:
+            m[row] += total(m0)
+            m[row + 1] += total(m1)
+
+    @kernel
+    def product(self, gain: int, slope: int) -> float:
+        """g' P g, for the first (0) or second (1) of the slopes on each side."""
+        return dot(self.gains + gain * self.stride, self.slopes + slope * self.stride, self.stride)
+
+    @kernel
+    def observe(self, which: int, variance: float) -> None:
+        """P -= (P g)(P g)' / variance, where `variance` is that of the error: the noise's plus g' P g."""
+        at = which * self.stride
+        add_scaled(self.pending + at, 1 / math.sqrt(variance), self.gains + at, self.stride)
+
+    @inline
+    def variance(self, weight: int) -> float:
+        return self.entries[self.diagonal[weight]]
+
+    @kernel
+    def loosen(self, drift: float, ceiling: float) -> None:
+        """Add `drift` to the variance of every weight that is below `ceiling`."""
+        for weight in range(self.size):
+            if self.variance(weight) < ceiling:
+                self.entries[self.diagonal[weight]] += drift
+
+    @kernel
+    def reopen(self, prior: float) -> None:
+        """P = prior * I"""
+        fill(self.entries, 0.0, self.diagonal[self.stride - 1] + 1)
+        fill(self.pending, 0.0, 2 * self.stride)
+        self.loosen(prior, 1.0)
+
+    @kernel
+    def rescale(self, start: int, stop: int, ratio: float, shift: float) -> None:
+        """Weights `start` to `stop` grow by `ratio`, once the last weight has gained `shift` times their sum."""
+        last = self.size - 1
+        fill(self.slopes, 0.0, self.size)
+        for weight in range(max(start, last - last % self.block), stop):  # within the last weight's block
+            self.slopes[weight] = shift
+        self.multiply(1.0)
+        self.gains[last] += self.product(0, 0) / 2
+        for row in range(self.size):
+            entries = self.entries + (self.diagonal[row] - row)
+            for column in range(row - row % self.block, (row | (LANES - 1)) + 1):
+                moved = entries[column] + (row == last) * self.gains[column] + (column == last) * self.gains[row]
+                moved *= ratio if start <= row < stop else 1.0
+                entries[column] = moved * ratio if start <= column < stop else moved

@@ -1,0 +1,131 @@
+"""Extended Kalman training of a network (Singhal and Wu 1989), on each new sample and on one from memory."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algebra import add_scaled, fill
+from ..compiler import kernel
+from ..layers import Layers, Shape
+from ..pointers import Pointer
+from ..struct import Fixed, Struct
+from ..vectors import LANES
+from .covariance import Covariance
+from .linear import OUTLIER
+from .memory import Memory
+
+PRIOR = 0.2  # of a weight's variance
+QUIETEST = 1e-9  # with less noise than this, rounding would make the covariance indefinite
+FULL = 400  # weights that get a full covariance
+BUDGET = 40_000  # weights times the width of a block, beyond that
+
+
+class Trainer(Struct):
+    """The weights wander: each sample adds `drift` times the noise to their variances."""
+
+    drift: Fixed[float]
+    decay: Fixed[float]
+    prior: Fixed[float]
+    places: Fixed[Pointer]  # of the free weights, in the covariance's order
+    first: Fixed[Pointer]  # the weights to start afresh from
+    noise: Pointer  # the error variance of each output
+    blame: Pointer
+    sample: Pointer  # one from memory
+    laid_out: Pointer  # room for a gradient
+    net: Layers
+    covariance: Covariance
+    memory: Memory
+
+    @classmethod
+    def build(cls, net: Layers, shape: Shape, free: NDArray[np.bool_], drift: float, memory: Memory) -> Self:
+        # Weights on the same input lie together, so that a block holds those that depend most on each other.
+        columns = np.full(shape.size, shape.inputs)
+        blocks = shape.split(columns)
+        blocks[-2][:] = np.arange(shape.inputs)
+        if shape.hidden:
+            blocks[0][:] = np.arange(shape.inputs)
+        places = shape.places()[free][np.argsort(columns[free], kind="stable")]
+        widest = FULL if places.size <= FULL else max(2 * LANES, BUDGET // places.size)
+        return cls(
+            drift=drift,
+            decay=1.0,
+            prior=PRIOR,
+            places=places,
+            first=net.weights,
+            noise=np.ones(shape.outputs),
+            blame=np.zeros(shape.outputs),
+            sample=np.zeros(shape.inputs + shape.outputs + LANES),
+            laid_out=np.zeros(net.size),
+            net=net,
+            covariance=Covariance.build(places.size, PRIOR, widest, paired=True),
+            memory=memory,
+        )
+
+    @kernel
+    def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
+        """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
+        covariance, memory = self.covariance, self.memory
+        old, old_noise = 0.0, 1.0
+        if memory.held:
+            hardness = memory.recall(self.sample)
+            old, old_noise = self.linearise(self.sample, self.sample + memory.inputs, 1, rate / 2)
+            hardness[0] = (hardness[0] + old**2) / 2
+        new, new_noise = self.linearise(row, targets, 0, rate / 2)
+        if memory.capacity:
+            memory.offer(row, targets, new**2, novelty)
+
+        covariance.multiply(1.0)
+        new_spread, overlap, old_spread = covariance.product(0, 0), covariance.product(0, 1), covariance.product(1, 1)
+        new_variance = max(new_noise + new_spread, new**2 / OUTLIER)
+        share = overlap / new_variance  # of the first step, that the old sample feels too
+        old, old_spread = old - share * new, old_spread - share * overlap
+        if not (new_spread >= 0 and old_spread >= -old_noise / 2):
+            covariance.reopen(self.prior)
+            return
+        old_variance = max(old_noise + old_spread, old**2 / OUTLIER)
+        new_gain, old_gain = covariance.gains, covariance.gains + covariance.stride
+        add_scaled(old_gain, -share, new_gain, covariance.stride)
+        covariance.observe(0, new_variance)
+        covariance.observe(1, old_variance)
+
+        # Weights that wander are also drawn towards zero, which keeps those that the data leave free small.
+        drift = self.drift * self.usual()
+        covariance.loosen(drift, self.prior)
+        weights, kept = self.net.weights, 1 - pace * self.decay * drift
+        new, old = pace * new / new_variance, pace * old / old_variance
+        for at in range(covariance.size):
+            weights[self.places[at]] = kept * weights[self.places[at]] + new * new_gain[at] + old * old_gain[at]
+
+    @kernel
+    def linearise(self, row: Pointer, targets: Pointer, which: int, rate: float) -> tuple[float, float]:
+        """Take the slopes of one output, the one most in error for its noise. Returns that error and noise."""
+        outputs, noise, worst, most = self.net.forward(row), self.noise, 0, 0.0
+        for output in range(self.net.outputs):
+            surprise = (targets[output] - outputs[output]) ** 2 / noise[output]
+            noise[output] = max(QUIETEST, noise[output] * (1 + rate * (min(surprise, OUTLIER) - 1)))
+            if surprise > most:
+                worst, most = output, surprise
+        self.net.gradient(self.laid_out, row, worst, self.blame)
+        slopes = self.covariance.slopes + which * self.covariance.stride
+        for at in range(self.covariance.size):
+            slopes[at] = self.laid_out[self.places[at]]
+        return targets[worst] - outputs[worst], noise[worst]
+
+    @kernel
+    def usual(self) -> float:
+        """The noise of the quietest output, and at most the variance of a scaled target."""
+        least = 1.0
+        for output in range(self.net.outputs):
+            least = min(least, self.noise[output])
+        return least
+
+    @kernel
+    def restart(self, weights: Pointer, variance: float, noise: float) -> None:
+        """Forget every sample, and go on from `weights`."""
+        for at in range(self.net.size):
+            self.net.weights[at] = weights[at]
+        self.covariance.reopen(min(variance, self.prior))
+        fill(self.noise, max(noise, QUIETEST), self.net.outputs)
+        fill(self.covariance.slopes, 0.0, 2 * self.covariance.stride)
+        self.memory.held = 0
