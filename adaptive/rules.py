@@ -204,9 +204,20 @@ class Kalman(Rule):
         features = np.zeros(padded(mask.size) + 8)
         features[inputs] = mask[inputs]
         cautious = not task.horizon and not task.feedback
-        sums = {name: Regression(xx=1e-30, yy=1e-30) for name in ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")}
-        referee = Referee(**sums, cautious=cautious, window=4096 if cautious else 256, dead=0.3, win=0.25, quick=64,
-            share=bool(shape.hidden))
+        sums = {
+            name: Regression(xx=1e-30, yy=1e-30)
+            for name in ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")
+        }
+        referee = Referee(
+            **sums,
+            cautious=cautious,
+            window=4096 if cautious else 256,
+            dead=0.3,
+            win=0.25,
+            quick=32,
+            floor=0.02,
+            share=bool(shape.hidden),
+        )
         memory = Memory.build(self.memory if shape.hidden else 0, inputs, outputs, task.seed)
         return Ensemble(
             **parts,
@@ -216,6 +227,7 @@ class Kalman(Rule):
             horizon=task.horizon,
             couple=0.25,
             kick=1.0,
+            fresh=1e9,
             mask=mask,
             features=features,
             moved=np.zeros(inputs),

@@ -11,7 +11,8 @@ REVIEW = 32  # samples between looks at a channel's level
 SETTLING = 32  # reviews during which the scale is still a guess
 WILD = 12.0  # scales from the centre
 QUIET = 1 / 8  # a peak-to-peak range, in scales
-PATIENCE = 64  # the fewest quiet reviews before the scale shrinks
+SILENT = 2e-3  # a range so small is a pause, not a new level
+PATIENCE = 128  # quiet reviews before a settled scale shrinks
 HUGE = 1e150  # past this, squares overflow: such a sample counts as missing
 
 ACCEPTED, GLITCH, MISSING = range(3)
@@ -36,6 +37,7 @@ class Scaler(Struct):
     mean: float  # of z
     power: float
     alarm: float  # a leaky count of wild samples
+    shrunk: int  # times that the scale has followed a drop in level
     quiet: int  # reviews in a row
     floor: float  # the range of z during them
     ceiling: float
@@ -67,9 +69,11 @@ class Scaler(Struct):
             if self.scale == 0 and away > 1 / HUGE:
                 self.latch(self.centre, away)
             elif away * self.gain > WILD:
-                self.alarm += 1
-                if self.alarm < 2.5 and self.reviews >= 2:  # one or two are a glitch; more are the signal
-                    return GLITCH
+                width = self.most - self.least
+                if self.reviews >= 2 and not self.least - 2 * width < value < self.most + 2 * width:
+                    self.alarm += 1
+                    if self.alarm < 2.5:  # one or two are a glitch; more are the signal
+                        return GLITCH
                 self.latch(self.centre, away / 3)
                 self.reviews, self.alarm = 0, 0.0
         self.least, self.most = min(self.least, value), max(self.most, value)
@@ -101,7 +105,10 @@ class Scaler(Struct):
         span = ceiling - floor if self.centred else max(ceiling, 0.0) - min(floor, 0.0)
         self.quiet = self.quiet + 1 if span < QUIET else 0
 
-        if self.quiet > max(PATIENCE, 2 * (self.reviews - self.quiet)):  # quiet for most of its time
+        # A scale that was hardly used came from a glitch, unless that keeps happening.
+        unproven = self.reviews - self.quiet < SETTLING and self.shrunk < 4
+        if self.quiet > SETTLING if unproven else self.quiet > PATIENCE and span > SILENT:
+            self.shrunk += 1
             self.move(self.centred * (floor + ceiling) / 2, span / 4)
             self.reviews = 0
         elif self.power > 4 or (self.reviews <= SETTLING and self.reviews & (self.reviews - 1) == 0):

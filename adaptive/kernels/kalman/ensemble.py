@@ -30,6 +30,10 @@ class Ensemble(Learner):
     repeats: int  # samples since the row last moved
     held: int  # whether `net` is kept from another level, while the trainer starts afresh at this one
     quieter: int  # whether this level is the lower
+    paused: int
+    passes: Fixed[int]
+    young: Fixed[int]
+    fresh: Fixed[float]
     due: int  # the oldest of `issued`
     previews: int  # how many of those are in the present units
     features: Pointer  # the row, 1, and the last hidden layer
@@ -103,6 +107,9 @@ class Ensemble(Learner):
         if net.depth:
             self.trainer.learn(row, targets, leverage / self.steady.size, max(8 / (self.age + 15), 1 / 512), pace)
             self.follow_trainer(targets)
+            if self.age < self.young and pace:
+                for _ in range(self.passes):
+                    self.trainer.revise(max(8 / (self.age + 15), 1 / 512))
         if pace:
             self.decide()
         return True
@@ -129,7 +136,8 @@ class Ensemble(Learner):
                 rival, kept = self.referees[output].rival, self.parts[output * PARTS + NETWORK]
                 rival.add(trained.output[output] - kept, targets[output] - kept, max(8 / (self.age + 7), 1 / 256))
                 # A pause leaves only noise to learn: the old network stays unless the new one explains something.
-                if self.age > DWELL and rival.left() < 0.7 and (rival.left() * rival.yy < 0.25 or not self.quieter):
+                self.paused = self.quieter and min(1.0, rival.left()) * rival.yy > 0.1
+                if self.age > DWELL and rival.left() < 0.7 and not self.paused:
                     self.held, rate = 0, 1.0
         for at in range(net.size):
             net.weights[at] += rate * (trained.weights[at] - net.weights[at])
@@ -139,7 +147,7 @@ class Ensemble(Learner):
         changed, size = False, 0.0
         for output in range(self.net.outputs):
             referee = self.referees[output]
-            referee.decide(self.net.depth > 0 and not (self.held and self.quieter))
+            referee.decide(self.net.depth > 0 and not (self.held and self.paused))
             if referee.sees_change(self.trainer.noise[output] if self.net.depth else 0.0):
                 changed, size = True, max(size, referee.plain.yy)
         if changed and self.age > DWELL + 2 * self.tracker.size:
@@ -156,7 +164,7 @@ class Ensemble(Learner):
             referee.offset = 0.0
         fill(tracker.weights, 0.0, net.outputs * tracker.size)
         steady.reopen(1.0)
-        self.trainer.restart(net.weights, self.kick * size, size)
+        self.trainer.restart(self.trainer.first if size > self.fresh else net.weights, self.kick * size, size)
         self.age = self.previews = self.held = 0
         self.changes += 1
 

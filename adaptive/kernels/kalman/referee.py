@@ -52,6 +52,7 @@ class Referee(Struct):
     dead: Fixed[float]
     win: Fixed[float]
     quick: Fixed[float]
+    floor: Fixed[float]
     share: float
     trust: float
     offset: float  # the residual's mean, over a long time
@@ -98,9 +99,11 @@ class Referee(Struct):
     def decide(self, blending: bool) -> None:
         if blending:
             self.share = self.blend.share()
-        self.trust = max(0.0, (self.lately.share() - self.dead) / (1 - self.dead))
+        best = min(1.0, self.lately.xy / (self.lately.xx + self.cautious * self.floor * self.plain.yy))
+        self.trust = max(0.0, (best - self.dead) / (1 - self.dead))
 
     @kernel
     def sees_change(self, usual: float) -> bool:
-        tracked = max(self.plain.left(), self.whitened.left()) < self.win
+        floor = self.floor * self.plain.yy / self.whitened.yy
+        tracked = max(self.plain.left(), (self.whitened.left() + floor) / (1 + floor)) < self.win
         return (tracked or self.offset**2 > self.lag_1.yy / 2) and self.plain.yy > usual / 4

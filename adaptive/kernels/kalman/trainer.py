@@ -27,6 +27,8 @@ class Trainer(Struct):
     drift: Fixed[float]
     decay: Fixed[float]
     prior: Fixed[float]
+    anneal: Fixed[float]
+    rate: float
     places: Fixed[Pointer]  # of the free weights, in the covariance's order
     first: Fixed[Pointer]  # the weights to start afresh from
     noise: Pointer  # the error variance of each output
@@ -46,10 +48,12 @@ class Trainer(Struct):
         if shape.hidden:
             blocks[0][:] = np.arange(shape.inputs)
         places = shape.places()[free][np.argsort(columns[free], kind="stable")]
-        widest = FULL if places.size <= FULL else max(2 * LANES, BUDGET // places.size)
+        full = min(1024, int(FULL * shape.outputs**0.5))
+        widest = full if places.size <= full else max(2 * LANES, BUDGET // places.size)
         return cls(
             drift=drift,
             decay=1.0,
+            anneal=0.0,
             prior=PRIOR,
             places=places,
             first=net.weights,
@@ -65,7 +69,8 @@ class Trainer(Struct):
     @kernel
     def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
         """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
-        covariance, memory = self.covariance, self.memory
+        memory = self.memory
+        self.rate = rate - 1 / 512
         old, old_noise = 0.0, 1.0
         if memory.held:
             hardness = memory.recall(self.sample)
@@ -74,7 +79,23 @@ class Trainer(Struct):
         new, new_noise = self.linearise(row, targets, 0, rate / 2)
         if memory.capacity:
             memory.offer(row, targets, new**2, novelty)
+        self.step(new, new_noise, old, old_noise, pace)
 
+    @kernel
+    def revise(self, rate: float) -> None:
+        memory = self.memory
+        if memory.held:
+            hardness = memory.recall(self.sample)
+            old, old_noise = self.linearise(self.sample, self.sample + memory.inputs, 1, 0.0)
+            hardness[0] = (hardness[0] + old**2) / 2
+            hardness = memory.recall(self.sample)
+            new, new_noise = self.linearise(self.sample, self.sample + memory.inputs, 0, 0.0)
+            hardness[0] = (hardness[0] + new**2) / 2
+            self.step(new, new_noise, old, old_noise, 1.0)
+
+    @kernel
+    def step(self, new: float, new_noise: float, old: float, old_noise: float, pace: float) -> None:
+        covariance = self.covariance
         covariance.multiply(1.0)
         new_spread, overlap, old_spread = covariance.product(0, 0), covariance.product(0, 1), covariance.product(1, 1)
         new_variance = max(new_noise + new_spread, new**2 / OUTLIER)
@@ -90,7 +111,7 @@ class Trainer(Struct):
         covariance.observe(1, old_variance)
 
         # Weights that wander are also drawn towards zero, which keeps those that the data leave free small.
-        drift = self.drift * self.usual()
+        drift = self.drift * (1 + self.anneal * self.rate) * self.usual()
         covariance.loosen(drift, self.prior)
         weights, kept = self.net.weights, 1 - pace * self.decay * drift
         new, old = pace * new / new_variance, pace * old / old_variance
