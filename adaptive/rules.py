@@ -11,10 +11,9 @@ from streams import checks
 
 from .kernels.families import build_layers
 from .kernels.gradient import GradientDescent
-from .kernels.kalman.ensemble import PARTS, Ensemble
-from .kernels.kalman.linear import LinearFilter
+from .kernels.kalman.ensemble import STILL, Ensemble
 from .kernels.kalman.memory import Memory
-from .kernels.kalman.referee import Referee, Regression
+from .kernels.kalman.referee import Referee
 from .kernels.kalman.trainer import Trainer
 from .kernels.layers import Shape
 from .kernels.learner import Learner
@@ -187,57 +186,30 @@ class Kalman(Rule):
     averaging: int = 1024
     tracking: bool = True
 
+    def __post_init__(self) -> None:
+        self._check("drift", 0, 1, "[]")
+        for name, least in (("memory", 0), ("averaging", 1)):
+            object.__setattr__(self, name, checks.whole(f"Kalman's {name}", getattr(self, name), least, 2**24))
+        object.__setattr__(self, "tracking", bool(checks.one_of("Kalman's tracking", self.tracking, (True, False))))
+
     def default_hidden(self, inputs: int, outputs: int) -> int:
         return 16 if inputs <= 12 else 12 if inputs <= 20 else 8 if inputs <= 40 or inputs > 54 else 6
 
     def learner(self, task: Task) -> Learner:
         shape, parts = task.shape, self._parts(task)
-        outputs, inputs = shape.outputs, shape.inputs
-
-        def readout(flat):
-            *_, outer, linear, offsets = shape.split(flat)
-            return np.column_stack([linear, offsets, outer])
-
-        places = readout(shape.places())[0] - parts["net"].outputs_at
-        mask = readout(task.free).all(axis=0).astype(float)
-        weights = readout(task.weights)
-        features = np.zeros(padded(mask.size) + 8)
-        features[inputs] = mask[inputs]
-        cautious = not task.horizon and not task.feedback
-        sums = {
-            name: Regression(xx=1e-30, yy=1e-30)
-            for name in ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")
-        }
-        referee = Referee(
-            **sums,
-            cautious=cautious,
-            window=4096 if cautious else 256,
-            dead=0.3,
-            win=0.25,
-            quick=32,
-            floor=0.02,
-            share=bool(shape.hidden),
-        )
-        memory = Memory.build(self.memory if shape.hidden else 0, inputs, outputs, task.seed)
-        return Ensemble(
-            **parts,
-            averaging=self.averaging,
-            window=self.tracking * max(100, 3 * mask.size),
-            stillness=3e-3 * task.scaled,
-            horizon=task.horizon,
-            couple=0.25,
-            kick=1.0,
-            fresh=1e9,
-            mask=mask,
-            features=features,
-            moved=np.zeros(inputs),
-            parts=np.zeros((outputs, PARTS)),
-            issued=np.zeros((task.horizon, outputs, PARTS)),
-            blended=np.zeros(outputs),
-            steady=LinearFilter.build(places[: inputs + 1], weights[:, : inputs + 1], 1032),
-            tracker=LinearFilter.build(places, 0 * weights, 96),
+        replays = shape.hidden and not shape.context  # an old row's context is that of old weights
+        memory = Memory.build(self.memory if replays else 0, shape.inputs, shape.outputs, task.seed)
+        return Ensemble.build(
+            shape,
+            task.weights,
+            task.free,
+            self.tracking,
+            Referee.build(cautious=not task.horizon and not task.feedback, share=float(bool(shape.hidden))),
             trainer=Trainer.build(parts["net"], shape, task.free, self.drift, memory),
-            referees=[referee] * outputs,
+            averaging=1 if shape.context else self.averaging,
+            stillness=STILL * task.scaled,
+            horizon=task.horizon,
+            **parts,
         )
 
 

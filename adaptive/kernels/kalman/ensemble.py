@@ -1,16 +1,24 @@
 """The default rule: a network, a steady linear filter and a fast tracker, blended into one network."""
 
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
 from ..algebra import add_scaled, fill
-from ..compiler import kernel
+from ..compiler import inline, kernel
+from ..layers import Shape
 from ..learner import Learner, is_drastic
 from ..pointers import Pointer
 from ..struct import Fixed
+from ..vectors import LANES
 from .linear import PRIOR, LinearFilter
 from .referee import Referee
 from .trainer import Trainer
 
 LONGEST = 65536  # samples that the steady filter, and so the memory, look back on
 DWELL = 64  # of a row that has stopped moving, this many samples are learnt, and then one in this many
+STILL = 3e-3  # a row that moves less than this, in scales, holds nothing new
 MATURE = 1024  # samples that make a network worth keeping through a change of level
 LINEAR, NETWORK, CORRECTION, PARTS = range(4)
 
@@ -31,8 +39,6 @@ class Ensemble(Learner):
     held: int  # whether `net` is kept from another level, while the trainer starts afresh at this one
     quieter: int  # whether this level is the lower
     paused: int
-    passes: Fixed[int]
-    young: Fixed[int]
     fresh: Fixed[float]
     due: int  # the oldest of `issued`
     previews: int  # how many of those are in the present units
@@ -45,6 +51,38 @@ class Ensemble(Learner):
     tracker: LinearFilter  # of what the other two leave unexplained
     trainer: Trainer
     referees: list[Referee]
+
+    @classmethod
+    def build(
+        cls, shape: Shape, weights: Pointer, free: NDArray[np.bool_], tracking: bool, referee: Referee, **fields: Any
+    ) -> Self:
+        def by_feature(flat: NDArray[Any]) -> NDArray[Any]:
+            *_, outer, linear, offsets = shape.split(flat)
+            return np.column_stack([linear, offsets, outer])
+
+        places, plain = by_feature(shape.places())[0] - fields["net"].outputs_at, shape.inputs + 1
+        mask, weights = by_feature(free).all(axis=0).astype(float), by_feature(weights)
+        return cls(
+            window=tracking * max(100, 3 * mask.size),
+            couple=0.25,
+            kick=1.0,
+            fresh=1e9,
+            mask=mask,
+            features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
+            moved=np.zeros(shape.inputs),
+            parts=np.zeros((shape.outputs, PARTS)),
+            issued=np.zeros((fields["horizon"], shape.outputs, PARTS)),
+            blended=np.zeros(shape.outputs),
+            steady=LinearFilter.build(places[:plain], weights[:, :plain], widest=1032),
+            tracker=LinearFilter.build(places, 0 * weights, widest=96),
+            referees=[referee] * shape.outputs,
+            **fields,
+        )
+
+    @inline
+    def follow(self, row: Pointer) -> None:
+        self.net.follow(row)
+        self.trainer.net.follow(row)
 
     @kernel
     def estimate(self, row: Pointer) -> Pointer:
@@ -107,9 +145,6 @@ class Ensemble(Learner):
         if net.depth:
             self.trainer.learn(row, targets, leverage / self.steady.size, max(8 / (self.age + 15), 1 / 512), pace)
             self.follow_trainer(targets)
-            if self.age < self.young and pace:
-                for _ in range(self.passes):
-                    self.trainer.revise(max(8 / (self.age + 15), 1 / 512))
         if pace:
             self.decide()
         return True

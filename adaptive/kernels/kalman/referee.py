@@ -1,6 +1,7 @@
 """Judges the estimates of one output: how to blend them, and whether the plant has changed."""
 
 import math
+from typing import Self
 
 from ..compiler import kernel
 from ..struct import Fixed, Struct
@@ -67,6 +68,13 @@ class Referee(Struct):
     lag_1: Regression
     lag_2: Regression
     rival: Regression
+
+    @classmethod
+    def build(cls, cautious: bool, share: float) -> Self:
+        names = ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")
+        sums = dict.fromkeys(names, Regression(xx=TINY, yy=TINY))
+        tuning = {"dead": 0.3, "win": 0.25, "quick": 32, "floor": 0.02}
+        return cls(cautious=cautious, window=4096 if cautious else 256, share=share, **tuning, **sums)
 
     @kernel
     def judge(self, target: float, linear: float, network: float, correction: float, age: int) -> None:

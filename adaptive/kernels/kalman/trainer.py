@@ -50,11 +50,13 @@ class Trainer(Struct):
         places = shape.places()[free][np.argsort(columns[free], kind="stable")]
         full = min(1024, int(FULL * shape.outputs**0.5))
         widest = full if places.size <= full else max(2 * LANES, BUDGET // places.size)
+        # A gradient that runs through time holds only while the weights change slowly.
+        prior, drift = (PRIOR / 40, drift / 50) if shape.context else (PRIOR, drift)
         return cls(
             drift=drift,
             decay=1.0,
             anneal=0.0,
-            prior=PRIOR,
+            prior=prior,
             places=places,
             first=net.weights,
             noise=np.ones(shape.outputs),
@@ -62,14 +64,14 @@ class Trainer(Struct):
             sample=np.zeros(shape.inputs + shape.outputs + LANES),
             laid_out=np.zeros(net.size),
             net=net,
-            covariance=Covariance.build(places.size, PRIOR, widest, paired=True),
+            covariance=Covariance.build(places.size, prior, widest, paired=True),
             memory=memory,
         )
 
     @kernel
     def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
         """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
-        memory = self.memory
+        covariance, memory = self.covariance, self.memory
         self.rate = rate - 1 / 512
         old, old_noise = 0.0, 1.0
         if memory.held:
@@ -79,23 +81,7 @@ class Trainer(Struct):
         new, new_noise = self.linearise(row, targets, 0, rate / 2)
         if memory.capacity:
             memory.offer(row, targets, new**2, novelty)
-        self.step(new, new_noise, old, old_noise, pace)
 
-    @kernel
-    def revise(self, rate: float) -> None:
-        memory = self.memory
-        if memory.held:
-            hardness = memory.recall(self.sample)
-            old, old_noise = self.linearise(self.sample, self.sample + memory.inputs, 1, 0.0)
-            hardness[0] = (hardness[0] + old**2) / 2
-            hardness = memory.recall(self.sample)
-            new, new_noise = self.linearise(self.sample, self.sample + memory.inputs, 0, 0.0)
-            hardness[0] = (hardness[0] + new**2) / 2
-            self.step(new, new_noise, old, old_noise, 1.0)
-
-    @kernel
-    def step(self, new: float, new_noise: float, old: float, old_noise: float, pace: float) -> None:
-        covariance = self.covariance
         covariance.multiply(1.0)
         new_spread, overlap, old_spread = covariance.product(0, 0), covariance.product(0, 1), covariance.product(1, 1)
         new_variance = max(new_noise + new_spread, new**2 / OUTLIER)
