@@ -122,6 +122,16 @@ def test_the_header_keeps_the_seasons_phase_from_where_its_clock_is_set(header):
     assert_allclose(result[14:], model.process(y[303:], known[303:], learn=False)[14:], atol=1e-9)
 
 
+@needs_c
+def test_pruned_taps_leave_the_header(header):
+    x = np.random.default_rng(0).standard_normal(2000)
+    model = Identifier(64, 0).fit(x, np.roll(x, 2) - 0.5 * np.roll(x, 9) + 0.01 * np.cos(x * 1e3), prune=True)
+    model.reset()
+    export(model, header)
+    assert "row[64]" not in header.read_text()
+    assert_allclose(run_c(header, x, "out[0] = plant_step(&s, in[0])"), model.process(x), atol=1e-9)
+
+
 def random_network(hidden=(4, 3), activation="tanh"):
     network, rng = Network(3, hidden, 2, activation=activation), np.random.default_rng(0)
     network.weights = rng.standard_normal(network.weights.size)

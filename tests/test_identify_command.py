@@ -62,7 +62,7 @@ def test_differing_lengths_and_rates_are_refused_with_both_values(command):
     for line in ("apply m.npz fast.wav -o out.wav", "identify fast.wav fast.wav --load m.npz"):
         assert "8000 Hz but fast.wav is at 16000 Hz" in command.refusal(line)
     Path("model").hardlink_to("m.npz")
-    assert "given 2" in command.refusal("apply m.npz stereo.wav -o out.wav")
+    assert "given 2" in command.refusal("apply m.npz stereo.wav -o out.wav --series joint")
     assert "overwrite" in command.refusal("identify x.wav x.wav --load m.npz -o model")
     assert "overwrite" in command.refusal("cancel short.wav --reference x.wav -o x.wav")
 

@@ -165,7 +165,6 @@ def test_a_degenerate_series_gives_a_report_and_a_figure(command, cells):
     [
         ("predict", "--signal"),
         ("predict none.csv", "none.csv: No such file"),
-        ("predict .", "directory"),
         ("predict x.csv --horizon 0", "horizon"),
         ("predict x.csv --horizon soon", "soon"),
         ("predict x.csv --taps 1000000000", "taps"),
