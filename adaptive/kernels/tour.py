@@ -147,10 +147,14 @@ class Tour(Struct):
 
     @kernel
     def run(self, member: int, step: int, members: int) -> None:
+        hot = self.hot
         for _ in range(members):
             state = self.states + member * self.size
-            for at in range(0, self.hot, LINE):
-                _prefetch(state + step * self.size + at)  # harmless past the end
+            at = following = state + step * self.size  # past the last member, a prefetch does no harm
+            while at < following + hot:
+                for line in range(4):
+                    _prefetch(at + line * LINE)
+                at += 4 * LINE
             x, y = _floats(self.x) + member * self.x_row, _floats(self.y) + member * self.y_row
             done = call(self.code, state, x, y, _floats(self.out) + member * self.out_row, self.count, self.mode)
             if done < self.count:

@@ -13,6 +13,8 @@ from adaptive.cli.console import explain
 from adaptive.cli.many.orders import Order
 from streams.atomic import atomic_path
 
+STALE = ".stale"
+
 
 @dataclass(frozen=True)
 class Result:
@@ -28,6 +30,8 @@ def attempt(order: Order) -> Result:
     if receipt.get("key") == key and all(_stamp(path) == receipt["files"].get(path, ()) for path in order.writes):
         return Result("skipped", receipt["report"])
     report = order.job.run().as_dict()
+    for path in receipt.get("files", {}).keys() & set(order.writes):
+        Path(path + STALE).unlink(missing_ok=True)
     if order.receipt:
         files = {path: _stamp(path) for path in order.writes}
         with atomic_path(order.receipt) as temporary:
@@ -38,12 +42,15 @@ def attempt(order: Order) -> Result:
 def failure(order: Order, error: BaseException) -> Result:
     """An earlier run's outputs must not pass for this one's. They are set aside: the fault may be a mere typo."""
     message, status = explain(error)
-    stamps = _receipt(order).get("files", {})
+    receipt = _receipt(order)
+    with suppress(OSError):
+        if receipt and receipt.get("key") == _key(order):
+            receipt = {}  # they are good, and the fault lies elsewhere
     for path in order.writes:
-        if _stamp(path) == stamps.get(path, ()):
+        if _stamp(path) == receipt.get("files", {}).get(path, ()):
             with suppress(OSError):
-                os.replace(path, f"{path}.stale")
-                message += f" (the earlier result is now {Path(path).name}.stale)"
+                os.replace(path, path + STALE)
+                message += f" (the earlier result is now {Path(path).name}{STALE})"
     return Result("failed", error=message, status=status)
 
 
