@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     "Bank": "bank",
     "EchoCanceller": "echo",
+    "HumCanceller": "hum",
     "Identifier": "identifier",
     "Kalman": "rules",
     "LMS": "rules",
@@ -21,6 +22,7 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from .bank import Bank as Bank
     from .echo import EchoCanceller as EchoCanceller
+    from .hum import HumCanceller as HumCanceller
     from .identifier import Identifier as Identifier
     from .network import Network as Network
     from .predictor import Predictor as Predictor

@@ -13,12 +13,17 @@ from .kernels.loop import FROZEN, LEARN
 from .storage import Arrays, Description, Stored, part, prefixed
 
 
+def _plain(number: Any) -> Any:
+    """As JSON can hold it, and as a user would type it: 16000 for np.float32(16000)."""
+    return number if isinstance(number, bool) else int(number) if number == int(number) else float(number)
+
+
 class Canceller(Stored):
     """In the loop's terms, `x` is the reference and `y` the signal, which comes out cleaned."""
 
     def __init__(self, **settings: Any) -> None:
         self.notes = {}
-        self._settings = settings
+        self._settings = {name: _plain(value) for name, value in settings.items()}
         self._loops: list[Any] = []
         self._runners: list[Runner] = []
         self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
@@ -44,7 +49,7 @@ class Canceller(Stored):
     def reset(self) -> None:
         """Start a new recording, and keep what was learnt."""
         for loop in self._loops:
-            loop.bind(type(loop).reset)()
+            loop.reset()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._settings.items())})"

@@ -19,9 +19,8 @@ class EchoCanceller(Canceller):
     """
 
     def __init__(self, rate: float = 16000, tail: float = 0.256, *, max_delay: float = 1.0, derumble: bool = True):
-        checks.real("rate, in Hz,", rate, 4000, 192_000)
         super().__init__(
-            rate=int(rate) if rate == int(rate) else float(rate),
+            rate=checks.real("rate, in Hz,", rate, 4000, 192_000),
             tail=checks.real("tail, in seconds,", tail, 0.01, 4),
             max_delay=checks.real("max_delay, in seconds,", max_delay, 0, 10),
             derumble=checks.one_of("derumble", derumble, [True, False]),
@@ -42,6 +41,14 @@ class EchoCanceller(Canceller):
         if len(far) != len(mic):
             raise ValueError(f"far and mic must have the same length; got {len(far)} and {len(mic)} samples")
         return self._clean(far, mic, learn)
+
+    def rehearse(self, far: ArrayLike, mic: ArrayLike) -> None:
+        """Learn from the first seconds of a recording, so that `process` is right from its first sample."""
+        far, mic = checks.frames("far", far, 1), checks.frames("mic", mic, self._channels)
+        self.reset()
+        for share in (1, 3):  # the second pass ends nearer the start, in case the path has moved since
+            self.process(far[: len(far) // share], mic[: len(mic) // share])
+            self.reset()
 
     @property
     def missing(self) -> int:

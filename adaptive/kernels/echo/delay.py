@@ -7,10 +7,10 @@ import numpy as np
 from ..algebra import fill
 from ..compiler import inline, kernel
 from ..pointers import Pointer
+from ..spectra import TINY, floats, get, power, put, times_conjugate
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, root, splat, total
 from .fourier import frequencies
-from .spectra import TINY, floats, get, power, put, times_conjugate
 
 PROBES = 32  # bins that are watched
 BAND = 200.0, 3800.0  # Hz: where every loudspeaker and every voice has power

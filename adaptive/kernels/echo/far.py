@@ -5,9 +5,9 @@ from typing import Self
 from ..algebra import copy, fill
 from ..compiler import inline, kernel
 from ..pointers import Pointer
+from ..spectra import floats
 from ..struct import Fixed, Struct
 from .fourier import Fourier
-from .spectra import floats
 
 
 class FarEnd(Struct):

@@ -7,16 +7,16 @@ the rate otherwise are. A product of spectra is a convolution that wraps round w
 overlap-save throws the wrapped part away. The bins stay in the order in which they come out.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..compiler import inline, kernel
 from ..pointers import Pointer
+from ..spectra import get, minus, plus_product, plus_scaled, put, times_conjugate
 from ..struct import Fixed, Struct
 from ..vectors import LANES, load, splat
-from .spectra import get, minus, plus_product, plus_scaled, put, times_conjugate
 
 
 def _angles(bins: int) -> NDArray[np.float64]:
@@ -32,7 +32,7 @@ def frequencies(bins: int) -> NDArray[np.float64]:
     return (_angles(bins)[bins:] + np.pi) % (2 * np.pi) - np.pi
 
 
-def _split(numbers: NDArray[np.complex128]) -> NDArray[np.float32]:
+def _split(numbers: NDArray[Any]) -> NDArray[np.float32]:
     return np.concatenate([numbers.real, numbers.imag], axis=-1).astype(np.float32)
 
 

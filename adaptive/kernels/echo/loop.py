@@ -17,13 +17,13 @@ from ..gauge import Gauge
 from ..loop import LEARN
 from ..pointers import Pointer
 from ..scaling import HUGE
+from ..spectra import TINY, floats
 from ..struct import Fixed, Struct
 from .delay import DelaySearch
 from .far import FarEnd
 from .fourier import Fourier
 from .output import Guard, Rumble
 from .room import Room
-from .spectra import TINY, floats
 
 BLOCK = 0.008  # seconds, to within a power of two
 MARGIN = 0.024  # seconds of the filter that lie before the strongest echo
@@ -38,6 +38,7 @@ class EchoLoop(Struct):
     count: int  # of samples
     filled: int  # samples of the present block
     unfit: int  # those among them that may not be learnt from
+    stale: int  # whether the delay lines hold another recording
     last_far: float
     last_mic: float
     last_echo: float
@@ -76,7 +77,13 @@ class EchoLoop(Struct):
             room=Room.build(block, partitions, rate),
         )
 
+    def reset(self) -> None:
+        self.reference.seen = self.signal.seen = 0
+        self.stale = 1
+
     def run(self, far: Pointer, mic: Pointer, out: Pointer, count: int, mode: int) -> int:
+        if self.stale:
+            self.empty()
         for k in range(count):
             x, y = self.reference.read(far[k]), self.signal.read(mic[k])
             if self.reference.renewed or self.signal.renewed:
@@ -150,15 +157,12 @@ class EchoLoop(Struct):
 
     @kernel
     def empty(self) -> None:
+        self.stale = 0
         self.far.empty()
         self.search.empty()
         self.rumble.empty()
         self.last_far = self.last_mic = self.last_echo = self.guard.overlap = self.guard.power = 0.0
         self.begin_block()
-
-    def reset(self) -> None:
-        self.reference.seen = self.signal.seen = 0
-        self.empty()
 
     @kernel
     def start_over(self) -> None:

@@ -4,8 +4,8 @@ import math
 from typing import Self
 
 from ..compiler import inline
+from ..spectra import TINY
 from ..struct import Fixed, Struct
-from .spectra import TINY
 
 GUARD_MEMORY = 0.05  # seconds
 SUBSONIC = 30.0  # Hz: no voice or loudspeaker reaches below this

@@ -14,12 +14,12 @@ from typing import NamedTuple, Self
 from ..algebra import copy, fill
 from ..compiler import inline, kernel
 from ..pointers import Pointer
+from ..spectra import TINY, floats, get, minus, plus_product, plus_scaled, power, put, times, times_conjugate
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, load, splat, store, total
 from .far import FarEnd
 from .fourier import Fourier
 from .prior import Prior
-from .spectra import TINY, floats, get, minus, plus_product, plus_scaled, power, put, times, times_conjugate
 
 DISSENT = 8.0  # two estimates that have shared their past are closer to each other than to the truth
 

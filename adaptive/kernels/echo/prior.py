@@ -10,10 +10,10 @@ from typing import Self
 from ..algebra import fill
 from ..compiler import kernel
 from ..pointers import Pointer
+from ..spectra import TINY, floats, get, power
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, larger, load, splat, store, total
 from .far import FarEnd
-from .spectra import TINY, floats, get, power
 
 REVERBERATION = 0.022  # seconds in which a room is assumed to fade by a factor e, until it is known
 ANYWHERE = 0.03  # the share of the profile that is spread evenly

@@ -13,6 +13,7 @@ import numpy as np
 from ..algebra import dot, fill
 from ..compiler import inline, kernel
 from ..pointers import Pointer
+from ..spectra import TINY, get, minus, power
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, load, splat, store, total
 from .delay import DelaySearch
@@ -20,7 +21,6 @@ from .far import FarEnd
 from .fourier import Fourier, frequencies
 from .path import Path, Temper
 from .prior import WIDTH, Prior
-from .spectra import TINY, get, minus, power
 
 STEADY = Temper(drift=3e-4, openness=0, leak=3e-4, caution=2.5, alertness=75, volume_spread=3e-5, delay_spread=0)
 AGILE = Temper(drift=3, openness=5, leak=0.4, caution=1, alertness=120, volume_spread=2e-3, delay_spread=4e-13)

@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiler import inline
-from ..pointers import Pointer
-from ..vectors import Vector, fma, load, store
+from .compiler import inline
+from .pointers import Pointer
+from .vectors import Vector, fma, load, store
 
 Bins: TypeAlias = tuple[Vector, Vector]
 

@@ -1,0 +1,65 @@
+"""Mains hum cancellation, with no reference to record."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from streams import checks
+from streams.checks import Floats
+
+from .canceller import Canceller
+from .kernels.hum.loop import HumLoop
+
+HIGHEST = 8000  # Hz: harmonics up to here are removed, unless told otherwise
+MOST_HARMONICS = 1024
+
+
+class HumCanceller(Canceller):
+    """Takes the mains frequency and its harmonics out of a signal, following their wander, with no added delay.
+
+    `rate` and `mains` are in Hz. `harmonics` counts the fundamental too; by default, all up to 8 kHz.
+    """
+
+    def __init__(self, rate: float, mains: float = 50, *, harmonics: int | None = None) -> None:
+        hertz = checks.real("mains, in Hz,", mains, 1, 10_000)
+        possible = int(0.49 * checks.real("rate, in Hz,", rate, 1, 1e6) / hertz)
+        if not possible:
+            raise ValueError(f"{mains:g} Hz hum needs a sample rate above {hertz / 0.49:.0f} Hz; got {rate:g} Hz")
+        possible = min(possible, MOST_HARMONICS)
+        if harmonics is None:
+            harmonics = max(1, min(possible, int(HIGHEST / hertz)))
+        super().__init__(rate=rate, mains=mains, harmonics=checks.whole("harmonics", harmonics, 1, possible))
+
+    def step(self, x: ArrayLike, learn: bool = True) -> Any:
+        """One sample without its hum: a number, or one for each channel."""
+        if self._sample and learn:
+            try:
+                return self._sample(x, x)
+            except (TypeError, ValueError):
+                pass  # not a plain number
+        return self._clean_frame(None, checks.frame("x", x, self._channels), learn)
+
+    def process(self, x: ArrayLike, learn: bool = True) -> Floats:
+        """`step` through a block, (samples,) or (samples, channels).
+
+        With `learn=False` the hum's waveform is frozen, and only its phase and frequency are followed.
+        """
+        return self._clean(None, checks.frames("x", x, self._channels), learn)
+
+    def rehearse(self, opening: ArrayLike) -> None:
+        """Learn from the first seconds of a recording, so that `process` is right from its first sample.
+
+        They are learnt backwards, which ends with the phase and frequency that the recording begins with.
+        """
+        self.reset()
+        self.process(checks.frames("opening", opening, self._channels)[::-1])
+        for loop in self._loops:
+            loop.turn_round()
+
+    @property
+    def frequency(self) -> float | None:
+        """Of the mains at present, in Hz, in the first channel that has hum. None if none has."""
+        return next((loop.stride * self._settings["rate"] for loop in self._loops if loop.presence > 0.5), None)
+
+    def _new_loop(self) -> HumLoop:
+        return HumLoop.build(**self._settings)

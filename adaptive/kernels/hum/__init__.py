@@ -1,0 +1,1 @@
+"""The hum canceller's kernels. `loop` wires them together."""
