@@ -63,12 +63,6 @@ class Canceller(Stored):
         self._runners = self._runners or [Runner(loop) for loop in self._loops]
         return self._runners
 
-    def _running(self, inputs: int, outputs: int) -> Runner:
-        """The loop itself, for a caller with a single channel."""
-        if inputs > 1 or outputs > 1 or len(self._loops) > 1:
-            raise ValueError(f"a live {type(self).__name__} takes one channel of each signal")
-        return self._connect(1)[0]
-
     def _clean(self, reference: Floats | None, signal: Floats, learn: bool) -> Floats:
         runners = self._connect(checks.width(signal))
         channels = np.ascontiguousarray(signal.reshape(-1, len(runners)).T)

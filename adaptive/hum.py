@@ -59,7 +59,7 @@ class HumCanceller(Canceller):
     @property
     def frequency(self) -> float | None:
         """Of the mains at present, in Hz, in the first channel that has hum. None if none has."""
-        return next((loop.stride * self._settings["rate"] for loop in self._loops if loop.presence > 0.5), None)
+        return next((loop.stride * self._settings["rate"] for loop in self._loops if loop.humming), None)
 
     def _new_loop(self) -> HumLoop:
         return HumLoop.build(**self._settings)

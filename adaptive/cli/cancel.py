@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import adaptive
 from adaptive.cli import columns
 from adaptive.cli.banks import Series, banked
+from adaptive.cli.cancellers import EchoCancelling, HumCancelling
 from adaptive.cli.console import perform
 from adaptive.cli.estimating import Cancelling, align
 from adaptive.cli.many import Many, Pairs, finding
@@ -25,6 +26,12 @@ class Cancel:
     file: Positional = None
     reference: Names = ()
     """The noise alone: a file, or columns or channels of the noisy file."""
+    echo: Flag = False
+    """The reference was played in a room: remove its echo, whatever its delay."""
+    tail: float | None = None
+    """With --echo: how many seconds the room rings for (0.256)."""
+    hum: float | None = None
+    """Remove mains hum of this frequency, 50 or 60, and its harmonics. It needs no reference."""
     column: Names = ()
     """The columns or channels to clean (all that are not the reference)."""
     reference_column: Names = ()
@@ -39,16 +46,41 @@ class Cancel:
     outputs: Outputs = field(default_factory=Outputs)
 
     def run(self, watch: Watch = UNWATCHED) -> Report:
-        if not self.reference:
-            raise ValueError("say what the noise is like with --reference FILE, or --reference NAME for a column")
+        self._check_options()
         self.outputs.check([self.file, self.reference_file], self.model.load)
         with ExitStack() as stack:
-            recording = self._recording(stack)
+            task = self._task(self._recording(stack))
+            task.rehearse(watch)
+            return run(task, self.reading, self.outputs, watch)
+
+    def _check_options(self) -> None:
+        hum = self.hum is not None
+        if hum and (self.reference or self.echo):
+            raise ValueError("--hum makes its own reference; leave out --reference and --echo, or run them in turn")
+        if not hum and not self.reference:
+            raise ValueError(
+                "--echo needs what the loudspeaker played: --reference FILE, or --reference NUMBER for a channel"
+                if self.echo
+                else "say what the noise is like with --reference FILE, or --reference NAME for a column, or --hum 50"
+            )
+        if self.tail is not None and not self.echo:
+            raise ValueError("--tail is for --echo; without it, --taps sets the filter's length")
+        if hum or self.echo:
+            for option in self.model.settings(delay=self.delay, series=self.series):
+                raise ValueError(f"--{'hum' if hum else 'echo'} has a model of its own; leave out --{option}")
+
+    def _task(self, recording: Recording) -> Cancelling:
+        if self.hum is None and not self.echo:
             model, lag = align(self.model.make(adaptive.Identifier), recording, self.delay)
             task = Cancelling(banked(model, recording, self.series), recording, lag=lag)
             task.compare_with_linear()
-            task.rehearse(watch)
-            return run(task, self.reading, self.outputs, watch)
+            return task
+        rate = recording.rate or self.reading.rate
+        if not rate:
+            raise ValueError(f"{recording.source.name} is a table; say how many samples it has a second with --rate")
+        if self.echo:
+            return EchoCancelling(self.model.make(adaptive.EchoCanceller, rate=rate, tail=self.tail), recording)
+        return HumCancelling(self.model.make(adaptive.HumCanceller, rate=rate, mains=self.hum), recording)
 
     @property
     def reference_file(self) -> str | None:
@@ -75,7 +107,7 @@ class Cancel:
 
 
 def cancel(noisy: str, /, *more: str, job: Cancel = Cancel(), pairs: Pairs = False, many: Many = Many()) -> int:
-    """Remove the noise that a reference explains, and write the clean signal.
+    """Remove the noise that a reference explains, or an echo or mains hum, and write the clean signal.
 
     Parameters
     ----------

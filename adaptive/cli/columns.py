@@ -80,7 +80,8 @@ def memory_of(recording: Recording) -> dict[str, Any]:
 
 def channels_of(model: Any) -> tuple[int, int]:
     """How many input (or known) channels and how many targets a model has been using; zeros for a new one."""
-    inputs, targets = getattr(model, "_channels", None) or (0, 0)
+    channels = getattr(model, "_channels", None)
+    inputs, targets = channels if isinstance(channels, tuple) else (0, 0)  # a canceller checks its own
     if targets and is_bank(model):
         inputs, targets = len(model) if is_paired(model) else inputs, len(model)
     return max(inputs - 2 * len(getattr(model, "seasons", ())), 0), targets

@@ -88,7 +88,7 @@ class ReadOptions:
     format: str | None = None
     """Audio on a pipe: wav, or raw u8, s16, s24, s32, f32 or f64 (little-endian)."""
     rate: int | None = None
-    """Samples a second, for raw audio and for a table that is written as audio."""
+    """Samples a second, for raw audio, and for a table that is written as audio or has hum."""
     channels: int = 1
     """Channels of raw audio."""
 

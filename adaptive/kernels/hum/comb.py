@@ -21,10 +21,10 @@ CLEAR = 0.6  # the score that shows hum; one perfectly steady harmonic scores 1
 
 
 class Comb(Struct):
-    """Scores frequencies around the nominal one by how steady the harmonics' phases would be at each."""
+    """Scores frequencies around the present one by how steady the harmonics' phases would be at each."""
 
     teeth: Fixed[int]
-    best: float  # a frequency, relative to nominal
+    present: float  # the score of the present frequency
     bearings: Pointer  # for each candidate and tooth, the recent mean of the measurement's direction
     directions: Pointer
 
@@ -34,20 +34,25 @@ class Comb(Struct):
         return cls(teeth=teeth, bearings=np.zeros(CANDIDATES * teeth, complex), directions=np.zeros(teeth, complex))
 
     @kernel
-    def finds_better(self, measured: Pointer, frequency: float) -> bool:
-        """Take in a measurement made at `frequency`, and say whether `best` is clearly better than that."""
+    def find(self, measured: Pointer) -> float:
+        """Take in a measurement, and return the relative change of frequency that fits clearly better, or 0."""
         for tooth in range(self.teeth):
             self.directions[tooth] = measured[tooth] * (FOLLOW / math.sqrt(power(measured[tooth]) + TINY)) + TINY
-        highest = present = 0.0
+        best = highest = 0.0
         for index in range(CANDIDATES):
-            candidate, bearings = 1 - REACH + index * SPACING, self.bearings + index * self.teeth
-            step, turn, score = cmath.rect(1.0, math.tau * (candidate / frequency - 1)), 1 - FOLLOW + 0j, 0.0
+            change, bearings = (index - CANDIDATES // 2) * SPACING, self.bearings + index * self.teeth
+            step, turn, score = cmath.rect(1.0, math.tau * change), 1 - FOLLOW + 0j, 0.0
             for tooth in range(self.teeth):
                 turn *= step
                 bearings[tooth] = bearings[tooth] * turn + self.directions[tooth]
                 score += power(bearings[tooth])
             if score > highest:
-                highest, self.best = score, candidate
-            if abs(candidate - frequency) < SPACING:
-                present = max(present, score)
-        return highest > max(CLEAR, 1.5 * present)
+                best, highest = change, score
+            if change == 0:
+                self.present = score
+        return best if highest > max(CLEAR, 1.5 * self.present) else 0.0
+
+    @kernel
+    def forget(self) -> None:
+        for at in range(CANDIDATES * self.teeth):
+            self.bearings[at] = 0

@@ -23,9 +23,10 @@ from ..scaling import HUGE
 from ..spectra import floats, get, plus_scaled, put, times
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, padded, splat, total
-from .comb import Comb
+from .comb import CLEAR, Comb
 from .harmonics import CHANCE, Harmonics
 from .mains import Mains
+from .slips import Slips
 
 
 class HumLoop(Struct):
@@ -36,7 +37,6 @@ class HumLoop(Struct):
     stride: float  # its growth a sample
     unfit: float  # the share of this cycle that may not be learnt from
     whole: int  # whether the last cycle could be
-    presence: float  # how sure it is that there is hum
     pending: float  # a turn of the phase, for the next cycle
     phasors: Pointer  # the reference: a cosine and a sine for each harmonic
     rotations: Pointer  # their turn in one sample
@@ -47,6 +47,7 @@ class HumLoop(Struct):
     signal: Gauge
     mains: Mains
     comb: Comb
+    slips: Slips
     harmonics: Harmonics
 
     @classmethod
@@ -63,8 +64,13 @@ class HumLoop(Struct):
             signal=Gauge.build(rate),
             mains=Mains.build(),
             comb=Comb.build(harmonics),
+            slips=Slips.build(harmonics),
             harmonics=Harmonics.build(harmonics),
         )
+
+    @property
+    def humming(self) -> bool:
+        return self.comb.present > CLEAR
 
     def reset(self) -> None:
         self.signal.seen = 0
@@ -80,7 +86,7 @@ class HumLoop(Struct):
 
     def _cut(self) -> None:
         """Drop the present cycle, so that the next sample begins one."""
-        self.harmonics.bearings[:] = self.harmonics.biases[:] = self.comb.bearings[:] = 0
+        self.harmonics.bearings[:] = self.harmonics.biases[:] = self.comb.bearings[:] = self.slips.matches[:] = 0
         self.position = self.unfit = 1.0
 
     def run(self, _: Pointer, signal: Pointer, out: Pointer, count: int, mode: int) -> int:
@@ -131,15 +137,21 @@ class HumLoop(Struct):
             harmonics.measured[index] = self.first_half[index] + self.half(self.falling, index)
             self.first_half[index] = self.half(self.rising, index)
         if self.whole and self.unfit < 0.25:
+            slip = self.slips.find(harmonics)
+            if slip:
+                harmonics.turn(slip)
+                mains.relock(mains.frequency())
             harmonics.listen()
             phase, variance = harmonics.align(mains.covariance[0])
             mains.correct(phase, variance)
             harmonics.turn(phase)
             if learning:
                 harmonics.learn()
-                if self.comb.finds_better(harmonics.measured, self.stride / self.nominal) and not mains.locked():
-                    mains.retune(self.comb.best)
-                    harmonics.forget()
+            change = self.comb.find(harmonics.measured)
+            if change and learning and not mains.locked():
+                mains.relock((1 + change) * self.stride / self.nominal)
+                harmonics.forget()
+                self.comb.forget()
         self.whole, self.unfit = self.unfit < 0.25, 0.0
         harmonics.turn(mains.advance(self.nominal / self.stride) + self.pending)
         self.pending = 0.0
@@ -149,16 +161,17 @@ class HumLoop(Struct):
 
     @kernel
     def begin_cycle(self) -> None:
-        width, harmonics, self.presence = self.width, self.harmonics, self.harmonics.presence()
+        width, harmonics, presence = self.width, self.harmonics, self.harmonics.presence()
         first_phasor, first_rotation = (
             cmath.rect(1.0, math.tau * self.position),
             cmath.rect(1.0, math.tau * self.stride),
         )
+        doubt = self.mains.covariance[0]
         phasor = rotation = 1 + 0j
         for index in range(harmonics.count):
             phasor, rotation = phasor * first_phasor, rotation * first_rotation
-            blur = 1 + 0.5 * (index + 1) ** 2 * self.mains.covariance[0]  # a doubtful phase takes less away
-            weight = harmonics.amplitudes[index] * (self.presence * harmonics.belief(index, CHANCE) / blur)
+            sureness = (1 - doubt) / (1 + 0.5 * (index + 1) ** 2 * doubt)  # a doubtful phase takes less away
+            weight = harmonics.amplitudes[index] * (presence * sureness * harmonics.belief(index, CHANCE))
             for to, value in ((self.phasors, phasor), (self.rotations, rotation), (self.weights, weight)):
                 to[index], to[width + index] = value.real, value.imag
         fill(self.rising, 0.0, 2 * width)

@@ -55,10 +55,11 @@ class Mains(Struct):
         return self.covariance[0] < LOCKED
 
     @kernel
-    def retune(self, frequency: float) -> None:
+    def relock(self, frequency: float) -> None:
+        """Start again from a rough phase and frequency."""
         self.offset, self.slope, self.restlessness = math.tau * (frequency - 1), 0.0, USUAL
         fill(self.covariance, 0.0, 9)
-        self.covariance[4] = (math.tau * SPREAD / 2) ** 2
+        self.covariance[0], self.covariance[4] = LOCKED, (math.tau * SPREAD / 2) ** 2
 
     @kernel
     def correct(self, phase: float, variance: float) -> None:
