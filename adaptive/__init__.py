@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 # Each name is imported on first use, because Numba takes most of a second to load.
 _HOMES = {
     "Bank": "bank",
+    "Classifier": "classifier",
     "EchoCanceller": "echo",
     "HumCanceller": "hum",
     "Identifier": "identifier",
@@ -21,6 +22,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .bank import Bank as Bank
+    from .classifier import Classifier as Classifier
     from .echo import EchoCanceller as EchoCanceller
     from .hum import HumCanceller as HumCanceller
     from .identifier import Identifier as Identifier

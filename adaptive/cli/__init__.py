@@ -21,6 +21,7 @@ COMMANDS = {
     "cancel": "Remove the noise that a reference explains, and write the clean signal.",
     "apply": "Run a saved model, frozen, on new input.",
     "export": "Write a saved model, frozen, as a C header or an ONNX file.",
+    "classify": "Learn the labels in a table, and fill in those that are missing.",
     "info": "Describe a saved model, or show how a table or audio file is read.",
 }
 

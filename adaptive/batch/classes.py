@@ -1,0 +1,39 @@
+"""Fitting a classifier: the same training, on cross-entropy."""
+
+from typing import Any
+
+import numpy as np
+
+from streams.checks import Floats
+
+from ..kernels.classification import SoftmaxSweep
+from ..network import Network
+from .costs import Cost
+from .options import Options
+from .record import Record
+from .training import train
+
+SMALL = 120  # weights, up to which Levenberg-Marquardt is quick; it chooses the decay better than L-BFGS can
+ITERATIONS = 100  # of L-BFGS: the classes settle long before the odds do
+
+
+class CrossEntropy(Cost):
+    kernel = SoftmaxSweep
+    quadratic = False
+
+    def noise(self, weights: Floats, parameters: float) -> float:
+        """The cost is a log likelihood already."""
+        return 1.0
+
+
+def fit_classes(network: Network, rows: Floats, memberships: Floats, lags: list[list[int]], **settings: Any) -> Network:
+    """Fit `network`, whose outputs are to be the log odds of the classes."""
+    classes = memberships.shape[1]
+    record = Record(network, [(rows, memberships)], lags)
+    record.samples[:, -classes:] = np.nan_to_num(memberships)
+    network.units = record.units._replace(output_centre=np.zeros(classes), output_scale=np.ones(classes))
+    defaults: dict[str, Any] = {"validation": 0.0}  # the rows of a table are often sorted by class
+    if network.shape.size > SMALL and "method" not in settings:
+        defaults |= {"method": "lbfgs", "iterations": ITERATIONS}
+    network.history = train(network, CrossEntropy(network.shape, record), Options.named(defaults | settings))
+    return network
