@@ -124,6 +124,8 @@ class Model(Stored):
 
         In `network.units`, all the taps of a channel share one centre and scale, as does a target with its taps.
         """
+        if network.history.get("method") == "cascade":
+            self._hidden = list(network.shape.hidden)
         loop = self._connect(x.shape[1], y.shape[1], network)
         loop.widen_ranges([*x.T, *y.T])
         start = max(0, len(x) - REHEARSAL - loop.history.span)

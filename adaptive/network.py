@@ -1,5 +1,6 @@
 """The network: y = V h + A z + c, where h = f(W z + b) through any number of layers."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -128,7 +129,8 @@ class Network(Stored):
         from .batch.fitting import fit
 
         fitted = fit(self, *self._recordings(rows, targets), False, options)
-        self.free, self.weights, self.units, self.history = fitted.free, fitted.weights, fitted.units, fitted.history
+        self._resize(fitted.shape.hidden, fitted.weights)
+        self.free, self.units, self.history = fitted.free, fitted.units, fitted.history
         return self
 
     def jacobian(self, rows: ArrayLike) -> tuple[Floats, Floats]:
@@ -206,8 +208,11 @@ class Network(Stored):
             **switches,
         }
 
-    def random_weights(self, generator: np.random.Generator) -> Floats:
-        """A place to start: hidden units that span their inputs, outputs near zero, and no bypass."""
+    def random_weights(self, generator: np.random.Generator, rows: Floats | None = None) -> Floats:
+        """A place to start: hidden units that span their inputs, outputs near zero, and no bypass.
+
+        Radial units are centred on some of `rows`, which are scaled, or else anywhere in their usual range.
+        """
         weights = np.zeros(self.shape.size)
         *layers, outer, _, _ = self.shape.split(weights)
         for matrix, biases in zip(layers[::2], layers[1::2], strict=True):
@@ -216,7 +221,8 @@ class Network(Stored):
         if self.shape.radial:
             inputs, units = self.shape.inputs, self.shape.hidden[0]
             layers[1][:] = units ** (1 / max(2, inputs)) / (2 * np.sqrt(inputs))  # neighbours overlap
-            layers[0] *= np.sqrt(inputs) * layers[1][:, None]
+            centres = np.sqrt(inputs) * layers[0] if rows is None else _scattered(rows, units, generator)
+            layers[0][:] = layers[1][:, None] * centres
         outer[:] = 0.1 * generator.standard_normal(outer.shape) / np.sqrt(max(1, outer.shape[1]))
         return weights * self._free
 
@@ -242,6 +248,14 @@ class Network(Stored):
         network._restart()
         vars(network).pop("_evaluate", None)
         return network
+
+    def _resize(self, hidden: tuple[int, ...], weights: Floats) -> None:
+        """Take on other hidden layers, in the same units."""
+        units, self.shape = self.units, dataclasses.replace(self.shape, hidden=hidden)
+        self._free, self._function = self.shape.trainable(self.bypass), Function.build(self.shape, weights)
+        for name in ("_places", "_evaluate"):
+            vars(self).pop(name, None)
+        self.units = units
 
     def _restart(self) -> None:
         self.fitted, self._loop = True, None
@@ -315,6 +329,15 @@ def diverged(rule: Rule) -> ArithmeticError:
         f"{rule} diverged: its steps are too large for this signal, so the error grew without bound. "
         "The last good weights are kept. Lower the rate, or use the default rule."
     )
+
+
+def _scattered(rows: Floats, count: int, generator: np.random.Generator) -> Floats:
+    """Some of the rows, each the likelier the further it is from those before it (k-means++)."""
+    chosen, distances = [], np.full(len(rows), 1e100)
+    for _ in range(count):
+        chosen.append(generator.choice(rows, p=distances / distances.sum()))
+        distances = np.minimum(distances, np.sum((rows - chosen[-1]) ** 2, axis=1) + 1e-100)
+    return np.array(chosen)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

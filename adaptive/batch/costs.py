@@ -45,8 +45,11 @@ class Cost:
     steps = 4096  # the longest run that the kernel is given
 
     def __init__(self, shape: Shape, record: Record, meter: Meter | None = None) -> None:
-        self.shape, self.record, self.meter = shape, record, meter or Meter()
-        self.examples = record.examples
+        self.record, self.examples, self.meter = record, record.examples, meter or Meter()
+        self._attach(shape)
+
+    def _attach(self, shape: Shape) -> None:
+        self.shape = shape
         self._sweep = self._build()
         self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places()
         self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.intp)
@@ -68,6 +71,12 @@ class Cost:
         vars(other).pop("runs", None)
         return other
 
+    def reshaped(self, shape: Shape) -> Self:
+        """The same cost for another network."""
+        other = self.on(self.examples)
+        other._attach(shape)
+        return other
+
     def split(self, share: float) -> tuple[Self, Self]:
         """The cost on all but the last `share` of each recording, and on that last part."""
         parts = self.record.by_recording(self.examples)
@@ -83,6 +92,11 @@ class Cost:
     def value(self, weights: Floats) -> float:
         self.meter.operations += self.work / 2
         return self._total((weights, JUDGE))
+
+    def errors(self, weights: Floats) -> Floats:
+        """The cost's slope to each output, (examples, outputs), for examples that make a single run."""
+        self.value(weights)
+        return self._sweep.blame[: self.count].reshape(-1, self.shape.outputs).copy()
 
     def gradient(self, weights: Floats, anchor: Floats | None = None) -> tuple[float, Floats]:
         """The value, and its gradient J'e. With an `anchor`, J is the Jacobian at those weights."""

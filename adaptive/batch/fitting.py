@@ -22,6 +22,10 @@ def fit(
     A `simulator` is meant to run free, so it is refined on that error by default.
     """
     options = Options.named(settings)
+    if network.shape.context and options.method in ("cascade", "widrow-hoff"):
+        raise ValueError(
+            f"method {options.method!r} takes each row by itself, so it needs a model with recurrent=False"
+        )
     network = network._holding(network._function.copy())
     record = Record(network, recordings, lags, keep_units=options.resume)
     network.units = record.units
@@ -46,6 +50,6 @@ def _runs(record: Record, simulator: bool, options: Options) -> list[int]:
         raise ValueError("free_run needs a model with feedback taps; this one has none")
     if options.free_run and options.method == "widrow-hoff":
         raise ValueError("method 'widrow-hoff' learns one step at a time, so it cannot refine a free run")
-    usual = FREE_RUN if feedback and simulator and options.method in ("lm", "lbfgs") else 0
+    usual = FREE_RUN if feedback and simulator and options.method in ("lm", "lbfgs", "cascade") else 0
     steps = usual if options.free_run is None else options.free_run
     return sorted({min(SHORT_RUN, steps), steps} - {0})

@@ -18,6 +18,7 @@ METHODS = (
     "conjugate-gradient",
     "random",
     "genetic",
+    "cascade",
 )
 MAX_FREE_RUN = 2**16
 
@@ -27,6 +28,7 @@ class Options:
     """Where an option is None, `fit` chooses from the record and the size of the network.
 
     method: one of `METHODS`. "lm" gives way to "lbfgs" where there are too many weights for it.
+        "cascade" also chooses the number of hidden units, in place of the network's own.
     iterations: run each start for this many, unless it converges first, whatever that costs.
     effort: multiplies the budget of work.
     restarts: how many starts to try in all.

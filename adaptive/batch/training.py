@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..network import Network
+from .cascade import DECAY, grow
 from .costs import CAUTION, Cost
 from .descent import Point, Trial, descend
 from .generalisation import assess
@@ -26,6 +27,8 @@ SMALL = 1500  # examples: below this, decay from the evidence guards better than
 VALIDATION = 0.2
 SCOUTING = 12  # iterations of a start in each stage
 MOST_STARTS = 8
+GROWTH_WORK = 6e11
+GROWTH_EXAMPLES = 6000
 
 
 class Stage(NamedTuple):
@@ -36,6 +39,8 @@ class Stage(NamedTuple):
 
 def train(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost] = ()) -> dict[str, Any]:
     """Minimise `cost` and then each of the `refinements`, leave the weights in `network`, and return the history."""
+    if options.method == "cascade":
+        return _cascade(network, cost, options, refinements)
     trainer = Trainer(network, [cost, *refinements], options)
     with reporter(options.progress, cost.meter, trainer.budget * (1 + bool(options.prune))) as trainer.report:
         trial = trainer.train()
@@ -46,6 +51,26 @@ def train(network: Network, cost: Cost, options: Options, refinements: Sequence[
     findings = assess(trial.objective, trial.weights)._asdict() if trainer.has_curvature else {}
     decay = float(np.median(trial.objective.decay))
     return {"method": trainer.options.method, **history, "decay": decay, "examples": len(cost.examples), **findings}
+
+
+def _cascade(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost]) -> dict[str, Any]:
+    """Grow the network, and then go on as usual from there."""
+    generator, work = np.random.default_rng(network.seed), options.effort * GROWTH_WORK
+    share = options.validation
+    if share is None:
+        share = 0 if len(cost.examples) < 3 * TINY else VALIDATION
+    training, validation = cost.split(share)
+    if not any(map(any, cost.record.lags)):  # a table may be sorted, and its last rows unlike the rest
+        training, validation = (
+            cost.on(np.sort(part)) for part in np.split(generator.permutation(cost.examples), [len(training.examples)])
+        )
+    training, check = (part.thinned(GROWTH_EXAMPLES, generator) for part in (training, validation))
+    with reporter(options.progress, cost.meter, work) as report:
+        growth = grow(network, training, check if check.count else None, options, work, report)
+    first, *rest = (each.reshaped(network.shape) for each in (cost, *refinements))
+    decay = DECAY if options.decay is None else options.decay
+    finish = dataclasses.replace(options, method="lm", resume=True, validation=0, decay=decay, progress=False)
+    return train(network, first, finish, rest) | {"method": "cascade", "growth": growth}
 
 
 class Trainer:
@@ -136,9 +161,11 @@ class Trainer:
         return error * ((assess(trial.objective, trial.weights).fpe or math.inf) / error) ** CAUTION
 
     def start(self, index: int) -> Trial:
-        network = self.network
-        weights = network.weights if self.options.resume and index == 0 else network.random_weights(self.generator)
-        objective = Objective(self.stages[0].training, network.free, self.decay, self.generator)
+        network, cost = self.network, self.stages[0].training
+        rows = cost.record.table(cost.examples[:: 1 + len(cost.examples) // 1024])[0] if cost.shape.radial else None
+        resumed = self.options.resume and index == 0
+        weights = network.weights if resumed else network.random_weights(self.generator, rows)
+        objective = Objective(cost, network.free, self.decay, self.generator)
         if objective.tuned and index % 2:  # a function that is hard to find looks like noise, and decay would end it
             objective.decay /= 1000
         return Trial(objective, weights[network.free])

@@ -47,7 +47,7 @@ class Diagram:
     @classmethod
     def of(cls, model: Any) -> Self:
         if isinstance(model, Network):
-            columns = np.arange(model.shape.inputs)[:, None]
+            columns = np.arange(model.shape.given)[:, None]
             return cls(model, [Line("x", [0], columns, model.units.input_centre)], model.notes, delayed=False)
         if not isinstance(model, Identifier | Predictor):
             cure = "; export one member, bank[i]" if isinstance(model, Bank) else ""

@@ -10,11 +10,12 @@ from onnx import helper, numpy_helper
 
 from streams.checks import Floats
 
+from ..kernels.recurrent import CEILING, leaks
 from ..network import Units
 from .diagram import Diagram, rounded
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes of small boards
-ACTIVATIONS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "sign": "Sign", "relu": "Relu"}
+ACTIVATIONS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "sign": "Sign", "relu": "Relu", "rbf": "Tanh"}
 
 
 class Nodes:
@@ -43,17 +44,28 @@ def graph(diagram: Diagram, dtype: str) -> onnx.ModelProto:
     shape, units = network.shape, network.units
     *layers, outer, bypass, offsets = shape.split(network.weights)
 
-    below = row = _scaled(nodes, "rows", units)
-    for weights, biases in zip(layers[::2], layers[1::2], strict=True):
-        below = _ridge_layer(nodes, below, weights, biases, shape.activation)
+    inputs, outputs = [nodes.port("rows", shape.given)], [nodes.port("outputs", shape.outputs)]
+    row = _scaled(nodes, "rows", units)
+    if shape.context:  # one step: the caller carries the context from each row to the next
+        inputs.append(nodes.port("context", shape.context))
+        outputs.append(nodes.port("next_context", shape.context))
+        row = nodes.add("Concat", row, "context", axis=1)
+    below = row
+    for level, (weights, biases) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
+        if level == 0 and shape.radial:
+            below = _radial_layer(nodes, below, weights, biases)
+        else:
+            below = _ridge_layer(nodes, below, weights, biases, shape.activation)
+        if level == 0 and shape.context:
+            change = nodes.add("Sub", nodes.add("Min", below, CEILING), "context")
+            nodes.add("Add", "context", nodes.add("Mul", change, leaks(shape.context)), name="next_context")
     summed = nodes.add("Gemm", row, bypass, offsets, transB=1)
     if shape.hidden:
         summed = nodes.add("Gemm", below, outer, summed, transB=1)
     nodes.add("Add", nodes.add("Mul", summed, units.output_scale), units.output_centre, name="outputs")
 
-    ports = [nodes.port("rows", shape.inputs)], [nodes.port("outputs", shape.outputs)]
     model = helper.make_model(
-        helper.make_graph(nodes.nodes, "network", *ports, nodes.constants),
+        helper.make_graph(nodes.nodes, "network", inputs, outputs, nodes.constants),
         producer_name="adaptive-streams",
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
@@ -75,3 +87,10 @@ def _scaled(nodes: Nodes, rows: str, units: Units) -> str:
 
 def _ridge_layer(nodes: Nodes, below: str, weights: Floats, biases: Floats, activation: str) -> str:
     return nodes.add(ACTIVATIONS[activation], nodes.add("Gemm", below, weights, biases, transB=1))
+
+
+def _radial_layer(nodes: Nodes, below: str, weights: Floats, sharpness: Floats) -> str:
+    """exp(-|sharpness * below - weights|²), by way of an array (inputs, rows, units)."""
+    columns = nodes.add("Transpose", nodes.add("Add", below, np.zeros((1, 1, 1))), perm=[2, 1, 0])
+    offsets = nodes.add("Sub", nodes.add("Mul", columns, sharpness), weights.T[:, None])
+    return nodes.add("Exp", nodes.add("Neg", nodes.add("ReduceSumSquare", offsets, axes=[0], keepdims=0)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from streams.checks import Floats
 
+from ..kernels.recurrent import CEILING, leaks
 from ..kernels.scaling import HUGE
 from ..network import Network
 from .diagram import Diagram, Line
@@ -16,6 +17,7 @@ ACTIVATIONS = {
     "sigmoid": "(1 + {tanh}(sum / 2)) / 2",
     "sign": "($_real)((sum > 0) - (sum < 0))",
     "relu": "sum > 0 ? sum : 0",
+    "rbf": "{tanh}(sum)",  # above the first layer
 }
 
 
@@ -23,6 +25,7 @@ def header(diagram: Diagram, name: str, dtype: str) -> str:
     network, source = diagram.network, Source(dtype)
     first, *_, bypass, _ = network.shape.split(network.free)
     used = np.asarray(np.vstack([bypass, first] if network.shape.hidden else [bypass]).any(axis=0))
+    used |= network.shape.radial  # a distance depends on every tap, whatever the weights
     lines = [line.keeping(used) for line in diagram.lines]
 
     gather: list[str] = []
@@ -31,6 +34,7 @@ def header(diagram: Diagram, name: str, dtype: str) -> str:
         _delay_line(source, line, diagram)
         gather.append(_taps(source, line, len(columns)))
         columns += line.columns.ravel().tolist()
+    columns += range(network.shape.given, network.shape.inputs)
     source.fields.append(f"$_real row[{len(columns)}];")
     body = gather + _network(source, network, columns)
     source.function("The network's answer to what the lines hold.", "void $_answer($_state *s, double *out)", body)
@@ -52,7 +56,7 @@ def header(diagram: Diagram, name: str, dtype: str) -> str:
 
 def _preface(diagram: Diagram) -> str:
     shape, notes = diagram.network.shape, diagram.notes
-    sizes = "-".join(map(str, (shape.inputs, *shape.hidden, shape.outputs)))
+    sizes = "-".join(map(str, (shape.given, *shape.hidden, shape.outputs)))
     facts = [f"A frozen {sizes} network, written by adaptive-streams. Call $_init once, then $_step for each sample."]
     facts += [
         f"{key.capitalize()}: {harmless(_listed(notes[key]))}" for key in ("inputs", "targets", "rate") if key in notes
@@ -120,13 +124,35 @@ def _network(source: Source, network: Network, columns: list[int]) -> list[str]:
     statements, below = [], "s->row"
     for level, (weights, biases) in enumerate(zip(layers[::2], layers[1::2], strict=True), 1):
         weights = weights[:, columns] if level == 1 else weights
-        statements += _ridge_layer(source, f"h{level}", below, weights, biases, network.shape.activation)
+        if level == 1 and network.shape.radial:
+            statements += _radial_layer(source, "h1", below, weights, biases)
+        else:
+            statements += _ridge_layer(source, f"h{level}", below, weights, biases, network.shape.activation)
         below = f"h{level}"
     terms = _products(source, "outer", outer, below) + _products(source, "bypass", bypass[:, columns], "s->row")
     centre = source.table("out_centre", network.units.output_centre, "double")
     scale = source.table("out_scale", network.units.output_scale, "double")
     start = f"$_real sum = {source.table('out_bias', offsets)}[i];"
-    return [*statements, loop("i", len(offsets), start, *terms, f"out[i] = {centre}[i] + {scale}[i] * (double)sum;")]
+    statements.append(loop("i", len(offsets), start, *terms, f"out[i] = {centre}[i] + {scale}[i] * (double)sum;"))
+    return statements + _context(source, network.shape.context, len(columns))
+
+
+def _context(source: Source, units: int, columns: int) -> list[str]:
+    """A recurrent network's row ends with running averages of its first layer."""
+    if not units:
+        return []
+    context, leak = f"s->row[{columns - units} + i]", source.table("leak", leaks(units))
+    source.starts.append(loop("i", units, f"{context} = 0;"))
+    return [loop("i", units, f"{context} += {leak}[i] * ((h1[i] < {CEILING:g} ? h1[i] : {CEILING:g}) - {context});")]
+
+
+def _radial_layer(source: Source, name: str, below: str, weights: Floats, sharpness: Floats) -> list[str]:
+    """name = exp(-|sharpness * below - weights|²)"""
+    offset = f"{source.table(f'{name}_sharpness', sharpness)}[i] * {below}[j]"
+    offset += f" - {source.table(f'{name}_weights', weights)}[i][j]"
+    squares = loop("j", weights.shape[1], f"$_real offset = {offset};", "sum += offset * offset;")
+    active = f"{name}[i] = {source.maths('exp')}(-sum);"
+    return [f"$_real {name}[{len(weights)}];", loop("i", len(weights), "$_real sum = 0;", squares, active)]
 
 
 def _ridge_layer(source: Source, name: str, below: str, weights: Floats, biases: Floats, activation: str) -> list[str]:
