@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
+from numba.core import codegen, compiler, event, types
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,14 +20,41 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
+class _LinkOnly(codegen.JITCodeLibrary):
+    """The code of a function that only other kernels call: it is optimised, and made machine code, with them.
+
+    Numba would do both for every function, each time along with all that it calls.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # this keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _Part(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+PART_OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "pipeline_class": _Part, **OPTIONS}
+
+
 def kernel(function: F) -> F:
     """Let other kernels call this function, or this method of a `Struct`."""
-    return cast(F, register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function))
+    return cast(F, register_jitable(**PART_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """A `kernel` that is merged into its callers: for the path that every sample takes."""
-    return cast(F, register_jitable(no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **PART_OPTIONS)(function))
 
 
 @functools.cache
