@@ -12,6 +12,7 @@ _HOMES = {
     "Identifier": "identifier",
     "Kalman": "rules",
     "LMS": "rules",
+    "Live": "live",
     "NLMS": "rules",
     "Network": "network",
     "Predictor": "predictor",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .echo import EchoCanceller as EchoCanceller
     from .hum import HumCanceller as HumCanceller
     from .identifier import Identifier as Identifier
+    from .live import Live as Live
     from .network import Network as Network
     from .predictor import Predictor as Predictor
     from .rules import LMS as LMS

@@ -1,0 +1,95 @@
+"""The learner's thread: it trains the model on the queue, and hands the twin the weights that earn it."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from ..calls import Runner, call
+from ..compiler import inline, kernel
+from ..loop import FROZEN, LEARN, Loop
+from ..pointers import Pointer
+from ..struct import Fixed, Struct
+from .queue import Queue
+from .threads import acquire
+from .twin import Twin
+
+
+class Trainer(Struct):
+    """Weights go on trial before they are played: frozen, on samples that they have not seen.
+
+    They are handed over only if they leave less than the twin did. That stops a rule that diverges long before its
+    numbers overflow, and one whose error is small only because it chases the wanted signal.
+    """
+
+    reach: Fixed[int]  # frames for which a gap stays in the delay line
+    patience: Fixed[int]  # how far it may fall behind
+    trial_length: Fixed[int]
+    code: int  # the addresses of the model's loop
+    state: int
+    position: int  # the next frame
+    blind: int  # frames until the last gap has left the delay line
+    learnt: int
+    tried: int  # frames of this trial
+    candidate_error: float  # summed squares over them
+    twin_error: float
+    stopping: Pointer
+    out: Pointer
+    candidate: Twin
+
+    @classmethod
+    def build(cls, runner: Runner, twin: Twin, reach: int, patience: int, trial_length: int) -> Self:
+        return cls(
+            reach=reach,
+            patience=patience,
+            trial_length=trial_length,
+            code=runner.code,
+            state=runner.loop.address,
+            stopping=np.zeros(1, np.int64),
+            out=np.zeros(twin.outputs),
+            candidate=twin,
+        )
+
+    def catch_up(self, queue: Queue, twin: Twin, loop: Loop, most: int) -> bool:
+        """Take frames until there are none, or `most`, or it is told to stop. False if the rule diverged."""
+        for _ in range(most):
+            behind = queue.count() - self.position
+            if behind == 0 or acquire(self.stopping):
+                break
+            if behind > min(self.patience + queue.burst, queue.capacity // 2):
+                self.position += behind - 1
+                self.blind = self.reach
+            if queue.gaps[queue.place(self.position)]:
+                self.blind = self.reach
+            x, y, played = queue.rows(self.position)
+            self.position += 1
+            if not self.take(x, y, played):
+                return False
+            if self.tried == self.trial_length:
+                self.judge(twin, loop)
+        return True
+
+    @inline
+    def take(self, x: Pointer, y: Pointer, played: Pointer) -> bool:
+        """Try the candidate on a frame, and learn from it. After a gap, frames only refill the delay lines."""
+        self.candidate.estimate(x, self.out)
+        self.candidate.subtract(y, self.out)
+        mode = FROZEN if self.blind else LEARN
+        if self.blind:
+            self.blind -= 1
+        else:
+            self.learnt += 1
+            self.tried += 1
+            for output in range(self.candidate.outputs):
+                self.candidate_error += self.out[output] ** 2
+                self.twin_error += played[output] ** 2
+        return call(self.code, self.state, x, y, self.out, 1, mode) == 1
+
+    @kernel
+    def judge(self, twin: Twin, loop: Loop) -> None:
+        """End a trial, and start the next with the model's present weights."""
+        function = self.candidate.functions[0]
+        if self.candidate_error < math.inf and not self.candidate_error >= self.twin_error:
+            twin.offer(function)
+        loop.copy_to(function)
+        self.tried, self.candidate_error, self.twin_error = 0, 0.0, 0.0

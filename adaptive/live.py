@@ -1,0 +1,260 @@
+"""A model between a sound card's input and output, learning off the audio thread.
+
+audio thread       in ─► twin ─► out
+                       │   ▲
+                 queue │   │ whole sets of weights
+                       ▼   │
+learner's thread       model
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numba.core import types
+from numpy.typing import ArrayLike, NDArray
+
+from streams import checks, devices
+from streams.checks import Floats
+
+from .identifier import Identifier
+from .kernels.calls import Runner
+from .kernels.compiler import compiled, native
+from .kernels.live.engine import LOAD_STEPS, PIECE, Engine, callback
+from .kernels.live.queue import Queue
+from .kernels.live.trainer import Trainer
+from .kernels.live.twin import Twin
+from .kernels.loop import FREE, FROZEN, LEARN
+from .kernels.pointers import pointer_to
+
+# All in seconds.
+FADE = 0.005  # from one set of weights to the next
+TRIAL = 0.01  # of a set of weights, before it may be played
+PATIENCE = 0.1  # how far the learner may fall behind before it skips
+NAP = 0.01  # of a learner that has caught up
+MEMORY = 2.0  # how long `read` may be left uncalled
+
+MAX_CHANNELS = 64
+SAMPLES = pointer_to(np.float32)
+
+Channels = int | Iterable[int]
+
+
+class Audio(NamedTuple):
+    """A stretch of the stream. Each array is (frames, channels)."""
+
+    signal: Floats
+    reference: Floats
+    output: Floats
+    lost: int  # frames before it that were not read in time
+
+
+@dataclass(frozen=True)
+class Status:
+    frames: int
+    dropouts: int  # blocks before which the device lost samples
+    clipped: int  # output values that were held to full scale
+    muted: bool  # whether a model with feedback ran away, and was silenced
+    load: float  # the share of the time that the audio thread spent filtering
+    peak_load: float  # the share of its deadline that 99.9 % of the blocks stayed within, up to 1
+    learnt: int = 0  # frames
+    skipped: int = 0  # frames that the learner passed over: it was behind, or they followed a gap
+    handovers: int = 0  # sets of weights that the twin took on
+    diverged: int = 0  # times that the rule did, and went back to good weights
+
+
+class Live:
+    """Filters the `channels` of a sound card's blocks. Channels count from 0, and full scale is 1.
+
+    An `Identifier` with a `reference` cancels the noise which that explains, and learns inside a `with` block.
+    Without one it is played through, frozen. An `EchoCanceller` takes the far end as its `reference`, and a
+    `HumCanceller` needs none. Everything is compiled here, so that the first block is as quick as the rest.
+    """
+
+    def __init__(
+        self, model: Any, rate: float | None = None, *, channels: Channels = 0, reference: Channels = (), learn: bool = True
+    ) -> None:
+        if not isinstance(model, Identifier) and type(model).__name__ not in ("EchoCanceller", "HumCanceller"):
+            raise ValueError(f"live audio runs an Identifier, EchoCanceller or HumCanceller; got {type(model).__name__}")
+        self.model, self.rate = model, _agreed_rate(model, rate)
+        self.channels, self.reference = _listed("channels", channels), _listed("reference", reference)
+        if not self.channels or set(self.channels) & set(self.reference):
+            raise ValueError(f"channels must list some that are not in the reference; got {channels} and {reference}")
+        self.width = 1 + max(self.channels + self.reference)  # the fewest channels that an input block may have
+        self._learner: _Learner | None = None
+        self._engine = self._wire_twin(learn) if isinstance(model, Identifier) else self._wire_canceller(learn)
+        self._queue, self._read = self._engine.queue, 0
+        self.outputs: int = self._queue.outputs
+        self._count = self._queue.bind(Queue.count)
+        # It keeps the GIL: a callback that gave it away would have to wait for it a second time.
+        arguments = self._engine.numba_type(), SAMPLES, types.intp, SAMPLES, types.intp, types.intp, types.boolean
+        self._process, self._address = compiled(Engine.process, *arguments, nogil=False), self._engine.address
+
+    def process(self, block: ArrayLike, out: NDArray[Any] | None = None, dropout: bool = False) -> NDArray[Any]:
+        """Filter the next block, (frames, channels). `dropout` says that samples were lost before it.
+
+        Given `out`, and contiguous float32 as sounddevice gives, it allocates no array. It never waits.
+        """
+        block = np.asarray(block)
+        width = block.shape[1] if block.ndim == 2 else int(block.ndim == 1)
+        if block.dtype.kind != "f" or width < self.width or width > checks.MAX_CHANNELS:
+            raise ValueError(
+                f"block must hold floats, with full scale at 1, as (frames, {self.width} or more channels); "
+                f"got {block.dtype} of shape {block.shape}"
+            )
+        frames = len(block)
+        if out is None:
+            out = np.empty((frames, self.outputs), np.float32)
+        elif not (out.dtype == np.float32 and out.flags.carray and out.ndim in (1, 2) and len(out) == frames):
+            raise ValueError(f"out must be {frames} frames of contiguous float32; got {out.dtype} of shape {out.shape}")
+        block = np.ascontiguousarray(block, np.float32)
+        self._process(self._address, block, width, out, out.size // max(frames, 1), frames, dropout)
+        return out
+
+    def callback(self, indata: NDArray[Any], outdata: NDArray[Any], frames: int, time: Any, status: Any) -> None:
+        """`process`, in the form that `sounddevice.Stream` calls."""
+        self.process(indata, outdata, bool(status))
+
+    @contextmanager
+    def stream(self, input: devices.Choice = None, output: devices.Choice = None, block: int = 0) -> Iterator[Any]:
+        """Run between two devices, learner and all, and give the sounddevice stream. No Python touches the audio.
+
+        `block` is in frames; 0 leaves it to the device.
+        """
+        block = checks.whole("block", block, 0, int(self.rate))
+        source, sink = devices.pick(input, "input", self.width), devices.pick(output, "output", self.outputs)
+        engine, widths = self._engine, (self.width, max(self.outputs, min(2, sink.outputs)))
+        engine.input_width, engine.output_width = widths
+        arguments = SAMPLES, SAMPLES, types.ulong, types.intp, types.ulong, engine.numba_type()
+        code = native(callback, types.intc, *arguments).address
+        with self, devices.duplex(source, sink, widths, self.rate, block, code, engine.address) as stream:
+            yield stream
+
+    def __enter__(self) -> Self:
+        """Start the learner's thread. The model is that thread's until the block ends."""
+        if self._learner:
+            self._learner.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._learner:
+            self._learner.stop()
+
+    def catch_up(self, most: int = sys.maxsize) -> None:
+        """Outside a `with` block: learn here and now, from at most so many of the frames that wait."""
+        if self._learner:
+            self._learner.check_idle()
+            self._learner.catch_up(checks.whole("most", most, 0, sys.maxsize))
+
+    def read(self) -> Audio:
+        """What has gone through since the last call: for meters and recording, from any one thread."""
+        queue, end = self._queue, self._count()
+        frames = np.arange(max(self._read, end - queue.capacity), end)
+        x, y, out = (ring[frames % queue.capacity] for ring in (queue.x, queue.y, queue.out))
+        whole = frames >= self._count() + PIECE + self._engine.advance - queue.capacity  # not overwritten meanwhile
+        lost, self._read = end - self._read - int(whole.sum()), end
+        signal, reference = (y, x) if self.reference else (x, x[:, :0])
+        return Audio(signal[whole], reference[whole], np.nan_to_num(out[whole]).clip(-1, 1), lost)
+
+    @property
+    def status(self) -> Status:
+        engine, frames = self._engine, self._count()
+        blocks = engine.loads.cumsum()
+        peak = min(1.0, (1 + int(blocks.searchsorted(0.999 * blocks[-1]))) / LOAD_STEPS) if frames else 0.0
+        load = engine.busy / (max(frames, 1) * engine.period)
+        learning = self._learner.counts() if self._learner else {"learnt": frames * (engine.mode == LEARN)}
+        return Status(frames, engine.dropouts, engine.clipped, bool(engine.muted), load, peak, **learning)
+
+    def _wire_twin(self, learn: bool) -> Engine:
+        model = self.model
+        if not self.reference and not model._channels:
+            raise ValueError("this model has learnt nothing to play through; give a reference to cancel, or train it")
+        x = self.reference or self.channels
+        y = self.channels if self.reference else self.channels[:1] * model._channels[1]
+        if model._channels not in (None, (len(x), len(y))):
+            had = "{} input channel(s) and {} target(s)".format(*model._channels)
+            raise ValueError(f"the model was made for {had}; got channels {self.channels} and reference {self.reference}")
+        runner = model._running(len(x), len(y)) if self.reference and learn else None
+        if not model._channels:
+            raise ValueError("this model has learnt nothing, so with learn=False it would cancel nothing")
+        lags, advance = model._lags(len(x), len(y)), model.notes.get("advance", 0) if self.reference else 0
+        twin = Twin.build(model.network._function, lags, self._frames(FADE))
+        self._filter = Runner(twin)
+        mode = FROZEN if self.reference else FREE
+        engine = Engine.build(self._filter, mode, x, y, self.rate, advance, self._frames(MEMORY))
+        if runner:
+            model.reset()
+            reach = advance + max(max(own, default=0) for own in lags)
+            trainer = Trainer.build(runner, twin, reach, self._frames(PATIENCE), self._frames(TRIAL))
+            self._learner = _Learner(trainer, engine.queue, twin, runner)
+        return engine
+
+    def _wire_canceller(self, learn: bool) -> Engine:
+        raise NotImplementedError
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds * self.rate)
+
+
+class _Learner:
+    """The learner's thread. It holds the GIL only for the moments between one kernel call or nap and the next."""
+
+    def __init__(self, trainer: Trainer, queue: Queue, twin: Twin, runner: Runner) -> None:
+        self._trainer, self._parts = trainer, (queue, twin, runner.loop)
+        self._twin, self._loop = twin, runner.loop
+        self._kernel = trainer.bind(Trainer.catch_up, *(part.numba_type() for part in self._parts), types.intp)
+        self._addresses = [part.address for part in self._parts]
+        self._stopping = trainer.stopping
+        self._thread: threading.Thread | None = None
+        self._diverged = 0
+
+    def catch_up(self, most: int) -> None:
+        if not self._kernel(*self._addresses, most):
+            self._diverged += 1
+            self._loop.recover()
+
+    def check_idle(self) -> None:
+        if self._thread:
+            raise RuntimeError("the learner's thread is already running")
+
+    def start(self) -> None:
+        self.check_idle()
+        self._thread = threading.Thread(target=self._work, name="adaptive learner", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        if self._thread:
+            self._stopping[0] = 1
+            self._thread.join()
+            self._stopping[0], self._thread = 0, None
+        if self._diverged:
+            self._loop.recover()  # it may be on its way again, and the model is about to be saved
+
+    def counts(self) -> dict[str, int]:
+        learnt = self._trainer.learnt
+        skipped = self._trainer.position - learnt
+        return {"learnt": learnt, "skipped": skipped, "handovers": self._twin.handovers, "diverged": self._diverged}
+
+    def _work(self) -> None:
+        while not self._stopping[0]:
+            self.catch_up(sys.maxsize)
+            time.sleep(NAP)
+
+
+def _agreed_rate(model: Any, rate: float | None) -> float:
+    own = model.settings.get("rate") or model.notes.get("rate")
+    if own and rate and own != rate:
+        raise ValueError(f"the model was made at {own:g} Hz, and would filter wrongly at {rate:g} Hz")
+    if rate is None and not own:
+        raise ValueError("the model does not know its sample rate; give one, such as rate=48000")
+    return checks.real("rate", own if rate is None else rate, 1000, 768000)
+
+
+def _listed(name: str, channels: Channels) -> list[int]:
+    listed = list(channels) if isinstance(channels, Iterable) else [channels]
+    return [checks.whole(f"each of the {name}", channel, 0, MAX_CHANNELS - 1) for channel in listed]
