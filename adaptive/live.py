@@ -22,9 +22,12 @@ from numpy.typing import ArrayLike, NDArray
 from streams import checks, devices
 from streams.checks import Floats
 
+from .canceller import Canceller
+from .echo import EchoCanceller
 from .identifier import Identifier
 from .kernels.calls import Runner
 from .kernels.compiler import compiled, native
+from .kernels.live.channels import EachChannel
 from .kernels.live.engine import LOAD_STEPS, PIECE, Engine, callback
 from .kernels.live.queue import Queue
 from .kernels.live.trainer import Trainer
@@ -79,13 +82,14 @@ class Live:
     def __init__(
         self, model: Any, rate: float | None = None, *, channels: Channels = 0, reference: Channels = (), learn: bool = True
     ) -> None:
-        if not isinstance(model, Identifier) and type(model).__name__ not in ("EchoCanceller", "HumCanceller"):
+        if not isinstance(model, Identifier | Canceller):
             raise ValueError(f"live audio runs an Identifier, EchoCanceller or HumCanceller; got {type(model).__name__}")
         self.model, self.rate = model, _agreed_rate(model, rate)
         self.channels, self.reference = _listed("channels", channels), _listed("reference", reference)
         if not self.channels or set(self.channels) & set(self.reference):
             raise ValueError(f"channels must list some that are not in the reference; got {channels} and {reference}")
         self.width = 1 + max(self.channels + self.reference)  # the fewest channels that an input block may have
+        self.plays = isinstance(model, Identifier) and not self.reference  # or else it cleans
         self._learner: _Learner | None = None
         self._engine = self._wire_twin(learn) if isinstance(model, Identifier) else self._wire_canceller(learn)
         self._queue, self._read = self._engine.queue, 0
@@ -179,7 +183,10 @@ class Live:
         if model._channels not in (None, (len(x), len(y))):
             had = "{} input channel(s) and {} target(s)".format(*model._channels)
             raise ValueError(f"the model was made for {had}; got channels {self.channels} and reference {self.reference}")
-        runner = model._running(len(x), len(y)) if self.reference and learn else None
+        runner = None
+        if self.reference and learn:
+            model.reset()
+            runner = model._running(len(x), len(y))
         if not model._channels:
             raise ValueError("this model has learnt nothing, so with learn=False it would cancel nothing")
         lags, advance = model._lags(len(x), len(y)), model.notes.get("advance", 0) if self.reference else 0
@@ -188,14 +195,22 @@ class Live:
         mode = FROZEN if self.reference else FREE
         engine = Engine.build(self._filter, mode, x, y, self.rate, advance, self._frames(MEMORY))
         if runner:
-            model.reset()
             reach = advance + max(max(own, default=0) for own in lags)
             trainer = Trainer.build(runner, twin, reach, self._frames(PATIENCE), self._frames(TRIAL))
             self._learner = _Learner(trainer, engine.queue, twin, runner)
         return engine
 
     def _wire_canceller(self, learn: bool) -> Engine:
-        raise NotImplementedError
+        """These follow a moving path or phase, which a copy would lag, at a fixed cost. So they learn in place."""
+        model, references = self.model, int(isinstance(self.model, EchoCanceller))
+        if len(self.reference) != references:
+            raise ValueError(f"{type(model).__name__} takes {references} reference channel(s); got {self.reference}")
+        if model._channels not in (None, len(self.channels)):
+            raise ValueError(f"the model was made for {model._channels} channel(s); got {len(self.channels)}")
+        self._filter = Runner(EachChannel.build(model._connect(len(self.channels)), bool(references)))
+        model.reset()
+        x, mode = self.reference or self.channels, LEARN if learn else FROZEN
+        return Engine.build(self._filter, mode, x, self.channels, self.rate, 0, self._frames(MEMORY))
 
     def _frames(self, seconds: float) -> int:
         return round(seconds * self.rate)

@@ -1,5 +1,7 @@
 """Sound cards, through PortAudio: listing them, picking one, and opening it in both directions."""
 
+import atexit
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,9 +32,9 @@ def sounddevice() -> Any:
     try:
         import sounddevice
     except ImportError:
-        raise ImportError("live audio needs the live extra: pip install 'adaptive-streams[live]'") from None
+        raise ValueError("live audio needs the live extra: pip install 'adaptive-streams[live]'") from None
     except OSError:
-        raise ImportError(
+        raise ValueError(
             "live audio needs the PortAudio library: apt install libportaudio2, dnf install portaudio, "
             "or conda install portaudio"
         ) from None
@@ -95,7 +97,17 @@ def duplex(
             stream.start()
         yield stream
     finally:
-        stream.close()
+        _close(stream)
+
+
+def _close(stream: Any) -> None:
+    """PortAudio waits for many minutes to close a stream whose server has died, and again at exit. Do not."""
+    patience = 10.0 if stream.active else 2.0
+    closing = threading.Thread(target=stream.close, daemon=True)
+    closing.start()
+    closing.join(patience)
+    if closing.is_alive():
+        atexit.unregister(sounddevice()._exit_handler)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ COMMANDS = {
     "apply": "Run a saved model, frozen, on new input.",
     "export": "Write a saved model, frozen, as a C header or an ONNX file.",
     "classify": "Learn the labels in a table, and fill in those that are missing.",
+    "live": "Cancel noise, echo or hum on a sound card, or play through a saved model.",
     "info": "Describe a saved model, or show how a table or audio file is read.",
 }
 

@@ -9,11 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from adaptive.cli.report import Report
 from adaptive.cli.run import Job, Watch
 from streams.recording import Pair
+
+T = TypeVar("T")
 
 BAD_INPUT, FAILED = 2, 1
 _BAD_PATHS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EROFS}
@@ -105,12 +107,17 @@ class ConsoleWatch(Watch):
     def follow(self, pairs: Iterable[Pair], label: str, frames: int | None) -> Iterator[Pair]:
         answering = frames is None and sys.stdout.isatty()  # a bar would overwrite the answers
         with nullcontext(_ignore) if answering else progress(label, frames) as advance:
-            source = iter(pairs)
-            while (pair := self._next(source)) is not None:
+            for pair in self.until_stopped(pairs):
                 yield pair
                 advance(len(pair))
 
-    def _next(self, source: Iterator[Pair]) -> Pair | None:
+    def until_stopped(self, items: Iterable[T]) -> Iterator[T]:
+        """A signal may cut short the wait for an item, but not the work on one."""
+        source = iter(items)
+        while (item := self._next(source)) is not None:
+            yield item
+
+    def _next(self, source: Iterator[T]) -> T | None:
         try:
             self._interruptible = not self.stopped
             return None if self.stopped else next(source, None)

@@ -1,5 +1,6 @@
 """An identifier at work on a recording: aligned, and then estimating the target or cancelling it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,14 @@ REHEARSAL = 1 << 17  # samples of a file's opening that a canceller learns from 
 
 
 def align(model: Any, recording: Recording, delay: int | None) -> tuple[Any, int | None]:
-    """The model with its input shifted by `delay`, or by what the recording shows; and the lag that it shows.
+    """The model with its input shifted by `delay`, or by what the recording shows; and the lag that it shows."""
+    if delay and not (model.samples or shift_of(model)) and recording.frames and abs(delay) >= recording.frames:
+        raise ValueError(f"--delay {delay} is longer than the recording")
+    return shifted(model, delay, lambda taps: None if recording.live else _measured_lag(recording, taps))
+
+
+def shifted(model: Any, delay: int | None, measure: Callable[[int], int | None]) -> tuple[Any, int | None]:
+    """The model with its input shifted by `delay`, or to suit the lag that `measure(taps)` finds; and that lag.
 
     A positive shift is the model's own `delay`. A negative one looks ahead in the input, so it is a note on the
     model, which `Estimating` follows. A model that has learnt already keeps the shift that it has.
@@ -30,14 +38,14 @@ def align(model: Any, recording: Recording, delay: int | None) -> tuple[Any, int
         return model, lag
     if delay is None:
         taps = model.settings["taps"]
-        if isinstance(taps, int) and not recording.live:  # single lags are the user's own alignment
-            lag = _measured_lag(recording, taps)
+        if isinstance(taps, int):  # single lags are the user's own alignment
+            lag = measure(taps)
         delay = shift_for(lag, len(model.lags))
-    if -delay > MOST_ADVANCE or (recording.frames and abs(delay) >= recording.frames):
-        raise ValueError(f"--delay {delay} is longer than the recording, or than {MOST_ADVANCE:,} samples")
-    shifted = type(model)(**model.settings | {"delay": max(delay, 0)})
-    shifted.notes = model.notes | ({"advance": -delay} if delay < 0 else {})
-    return shifted, lag
+    if -delay > MOST_ADVANCE:
+        raise ValueError(f"--delay {delay} is longer than {MOST_ADVANCE:,} samples")
+    moved = type(model)(**model.settings | {"delay": max(delay, 0)})
+    moved.notes = model.notes | ({"advance": -delay} if delay < 0 else {})
+    return moved, lag
 
 
 def shift_of(model: Any) -> int:

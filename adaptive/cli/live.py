@@ -1,0 +1,213 @@
+"""`adaptive live`: run a model between a sound card's input and its output."""
+
+import itertools
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import adaptive
+from adaptive.cli.console import ConsoleWatch, printable, say, show
+from adaptive.cli.estimating import Cancelling, shift_of, shifted
+from adaptive.cli.monitor import Monitor
+from adaptive.cli.options import Flag, ModelOptions, Outputs, check_output, counts
+from adaptive.cli.report import Report
+from streams import checks, devices
+from streams.alignment import bulk_delay
+from streams.audio import AudioFormat, AudioWriter, container_for
+from streams.pipes import STANDARD
+
+if TYPE_CHECKING:
+    from adaptive.live import Live
+
+# All in seconds.
+TICK = 0.1  # between looks at the stream
+LISTENING = 1.0  # to measure the reference's delay
+MOST_LATENCY = 0.1  # that may be added, unasked, to wait for a reference that comes late
+STALLED = 10.0  # without a frame, after which the device has gone
+
+Listening = Parameter(group="Devices")
+Keeping = Parameter(group="Results")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    reference: str | None = None
+    """Cancel the noise that these input channels hear, such as 2 or 2,3. With --echo, the far end."""
+    echo: Flag = False
+    """Cancel the room's echo of the reference."""
+    hum: Flag = False
+    """Cancel mains hum, which needs no reference."""
+    channel: str = "1"
+    """The input channels to clean, or to play through the model."""
+    delay: int | None = None
+    """Delay the reference by this many samples (if negative, the signal). Measured unless given."""
+    frozen: Flag = False
+    """Cancel with the loaded model as it is, and learn nothing."""
+    duration: float | None = None
+    """Stop after this many seconds, and not only at Ctrl-C."""
+    model: ModelOptions = field(default_factory=ModelOptions)
+    list_devices: Annotated[Flag, Listening, Parameter(alias="--list")] = False
+    """Show the devices, and do nothing else."""
+    device: Annotated[str | None, Listening] = None
+    """A device's number, or a part of its name (the system's default)."""
+    output_device: Annotated[str | None, Listening] = None
+    """The device to play on, if it is another."""
+    rate: Annotated[int | None, Listening] = None
+    """Samples a second (the loaded model's, or else the device's)."""
+    block: Annotated[int, Listening] = 0
+    """Frames in a block: fewer for less delay, more for fewer dropouts. 0 lets the device choose."""
+    output: Annotated[str | None, Keeping, Parameter(alias="-o")] = None
+    """Record what is played to this audio file; - is standard output."""
+    record_input: Annotated[str | None, Keeping] = None
+    """Record the signal, and then the reference, as the channels of this audio file."""
+    save: Annotated[str | None, Keeping] = None
+    """Save the model here at the end."""
+    json: Annotated[Flag, Keeping] = False
+    """Print the report as JSON, alone on standard output."""
+
+    def run(self, watch: ConsoleWatch) -> Report:
+        self._check()
+        live = self._prepare()
+        monitor, fault = Monitor(live), None
+        length = math.ceil(self.duration * live.rate) if self.duration else sys.maxsize
+        try:
+            with ExitStack() as stack:
+                played = self._recorder(stack, self.output, live.rate, live.outputs, length)
+                heard = self._recorder(stack, self.record_input, live.rate, len(live.channels + live.reference), length)
+                stream = stack.enter_context(live.stream(self.device, self.output_device or self.device, self.block))
+                say(f"{_title(live)}, at {live.rate:g} Hz.")
+                stack.enter_context(monitor.showing())
+                for _ in itertools.chain(watch.until_stopped(_ticks(live, stream)), [None]):
+                    monitor.add(live.read(), length, played, heard)
+                    if monitor.samples >= length:
+                        break
+                else:
+                    fault = None if watch.stopped else _fault(live)
+        finally:
+            if self.save and monitor.samples:
+                self._save(live)
+        if fault:
+            raise fault
+        written = [file for file in (self.output, self.record_input, self.save) if file and file != STANDARD]
+        report = monitor.report(_title(live), written)
+        report.details |= asdict(live.status) | {"delay": shift_of(live.model)}
+        return report
+
+    def _check(self) -> None:
+        if self.echo and (self.hum or not self.reference):
+            raise ValueError("--echo needs the far end as --reference CHANNEL, and cannot be joined with --hum")
+        if self.hum and self.reference:
+            raise ValueError("--hum needs no reference; leave out one of the two")
+        if not (self.reference or self.hum or self.model.load):
+            raise ValueError(
+                "say what to do: --reference 2 cancels the noise that channel 2 hears, --echo --reference 2 its echo, "
+                "--hum mains hum, and --load MODEL plays through a saved model. --list shows the devices"
+            )
+        if self.frozen and not self.model.load:
+            raise ValueError("--frozen needs a model that has learnt already; give --load MODEL")
+        if self.duration is not None:
+            checks.real("--duration", self.duration, 0, 1e9, "(]")
+        if self.rate is not None:
+            checks.whole("--rate", self.rate, 1000, 768000)
+        Outputs(output=self.output, save=self.save, json=self.json).check([], self.model.load)
+        if self.record_input:
+            check_output("--record-input", self.record_input, filter(None, (self.output, self.save, self.model.load)))
+        if self.output == STANDARD and sys.stdout.isatty():
+            raise ValueError("audio cannot go to a terminal; give -o FILE, or pipe it to a program")
+        for path in filter(None, (self.output != STANDARD and self.output, self.record_input)):
+            if not container_for(path):
+                raise ValueError(f"{path} is not the name of an audio file; end it in .wav or .flac")
+
+    def _prepare(self) -> "Live":
+        channels, reference = _channels("--channel", self.channel), _channels("--reference", self.reference)
+        if set(channels) & set(reference):
+            raise ValueError("a channel cannot be its own reference; --channel (1) and --reference must differ")
+        source = devices.pick(self.device, "input", 1 + max(channels + reference))
+        devices.pick(self.output_device or self.device, "output")
+        model = self._model(self.rate or source.rate)
+        rate = self.rate or model.settings.get("rate") or model.notes.get("rate") or source.rate
+        if isinstance(model, adaptive.Identifier) and reference:
+            model, _ = shifted(model, self.delay, partial(_measured_lag, source, rate, channels, reference))
+        elif self.delay is not None:
+            raise ValueError("--delay is for cancelling noise with a reference; leave it out here")
+        elif isinstance(model, adaptive.Identifier) and model.notes.get("command") == Cancelling.command:
+            raise ValueError(f"{self.model.load} cancels noise; say which channel hears it, as in --reference 2")
+        return adaptive.Live(model, rate, channels=channels, reference=reference, learn=not self.frozen)
+
+    def _model(self, rate: int) -> Any:
+        kind = adaptive.EchoCanceller if self.echo else adaptive.HumCanceller if self.hum else None
+        if self.model.load:
+            kind = kind or type(adaptive.load(self.model.load))
+        if kind in (None, adaptive.Identifier):
+            return self.model.make(adaptive.Identifier)
+        if given := self.model.settings():
+            raise ValueError(f"--{next(iter(given))} does not apply to {kind.__name__}; leave it out")
+        return self.model.make(kind) if self.model.load else kind(rate=rate)
+
+    def _recorder(self, stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> Any:
+        return path and stack.enter_context(AudioWriter.open(path, AudioFormat(int(rate), channels), length))
+
+    def _save(self, live: "Live") -> None:
+        if live.reference or live.status.learnt:
+            live.model.notes |= {"command": Cancelling.command, "rate": int(live.rate)}
+        live.model.save(self.save)
+
+
+def _channels(option: str, text: str | None) -> list[int]:
+    """Users count channels from 1, and the library from 0."""
+    given = [] if text is None else counts(option, text)
+    return [checks.whole(option, number, 1, 64) - 1 for number in (given if isinstance(given, list) else [given])]
+
+
+def _measured_lag(source: devices.Device, rate: int, channels: list[int], reference: list[int], taps: int) -> int | None:
+    say("Listening for a second, to measure the reference's delay.")
+    heard = devices.listen(source, 1 + max(channels + reference), rate, LISTENING)
+    lag = bulk_delay(heard[:, reference], heard[:, channels], reach=taps)
+    if lag is not None and lag < -MOST_LATENCY * rate:
+        raise ValueError(
+            f"the reference comes {-1000 * lag / rate:.0f} ms after the noise, and the output would be as late. "
+            f"Are the channels swapped? To accept the wait, give --delay {lag - taps // 4}"
+        )
+    return lag
+
+
+def _title(live: "Live") -> str:
+    own, reference = (",".join(str(channel + 1) for channel in part) for part in (live.channels, live.reference))
+    if reference:
+        return f"Cleaning channel {own}, with channel {reference} as the reference"
+    return f"Playing channel {own} through the model" if live.plays else f"Cleaning channel {own} of hum"
+
+
+def _ticks(live: "Live", stream: Any) -> Iterator[int]:
+    """Wake now and then, with the count of frames, for as long as audio flows."""
+    frames, moved = 0, time.monotonic()
+    while stream.active and time.monotonic() - moved < STALLED and not (status := live.status).muted:
+        if status.frames > frames:
+            frames, moved = status.frames, time.monotonic()
+        time.sleep(TICK)
+        yield frames
+
+
+def _fault(live: "Live") -> Exception:
+    if live.status.muted:
+        return ArithmeticError("the model diverged and was silenced: it is unstable when fed its own outputs")
+    return OSError("the audio device stopped; all that was recorded and learnt until then is kept")
+
+
+def live(*, session: Session = Session()) -> int:
+    """Cancel noise, echo or hum between a sound card's input and output, or play through a saved model."""
+    if session.list_devices:
+        print(printable("\n".join(map(str, devices.devices()))) or "There are no audio devices.")
+        return 0
+    with ConsoleWatch() as watch:
+        report = session.run(watch)
+    show(report, session.json)
+    return watch.status
