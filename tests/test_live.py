@@ -166,7 +166,9 @@ def test_the_twin_never_plays_half_a_set_of_weights():
     assert worst == 0 and twin.handovers >= 300
 
 
-@pytest.mark.parametrize("settings", [{}, {"feedback": 2, "delay": 1}, {"taps": [0, 2, 70], "hidden": (3, 2)}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"feedback": 2, "delay": 1}, {"recurrent": True}, {"taps": [0, 2, 70], "hidden": (3, 2)}]
+)
 @pytest.mark.parametrize("block", [1, 7, 2000])
 def test_playing_through_a_model_is_its_free_run_at_any_block_size(settings, block):
     model, x = amplifier(**settings)

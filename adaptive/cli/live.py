@@ -80,8 +80,8 @@ class Session:
         length = math.ceil(self.duration * live.rate) if self.duration else sys.maxsize
         try:
             with ExitStack() as stack:
-                played = self._recorder(stack, self.output, live.rate, live.outputs, length)
-                heard = self._recorder(stack, self.record_input, live.rate, len(live.channels + live.reference), length)
+                played = _recorder(stack, self.output, live.rate, live.outputs, length)
+                heard = _recorder(stack, self.record_input, live.rate, len(live.channels + live.reference), length)
                 stream = stack.enter_context(live.stream(self.device, self.output_device or self.device, self.block))
                 say(f"{_title(live)}, at {live.rate:g} Hz.")
                 stack.enter_context(monitor.showing())
@@ -93,7 +93,7 @@ class Session:
                     fault = None if watch.stopped else _fault(live)
         finally:
             if self.save and monitor.samples:
-                self._save(live)
+                _save(live, self.save)
         if fault:
             raise fault
         written = [file for file in (self.output, self.record_input, self.save) if file and file != STANDARD]
@@ -122,8 +122,8 @@ class Session:
             check_output("--record-input", self.record_input, filter(None, (self.output, self.save, self.model.load)))
         if self.output == STANDARD and sys.stdout.isatty():
             raise ValueError("audio cannot go to a terminal; give -o FILE, or pipe it to a program")
-        for path in filter(None, (self.output != STANDARD and self.output, self.record_input)):
-            if not container_for(path):
+        for path in (None if self.output == STANDARD else self.output, self.record_input):
+            if path and not container_for(path):
                 raise ValueError(f"{path} is not the name of an audio file; end it in .wav or .flac")
 
     def _prepare(self) -> "Live":
@@ -152,13 +152,15 @@ class Session:
             raise ValueError(f"--{next(iter(given))} does not apply to {kind.__name__}; leave it out")
         return self.model.make(kind) if self.model.load else kind(rate=rate)
 
-    def _recorder(self, stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> Any:
-        return path and stack.enter_context(AudioWriter.open(path, AudioFormat(int(rate), channels), length))
 
-    def _save(self, live: "Live") -> None:
-        if live.reference or live.status.learnt:
-            live.model.notes |= {"command": Cancelling.command, "rate": int(live.rate)}
-        live.model.save(self.save)
+def _recorder(stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> AudioWriter | None:
+    return stack.enter_context(AudioWriter.open(path, AudioFormat(int(rate), channels), length)) if path else None
+
+
+def _save(live: "Live", path: str) -> None:
+    if not live.plays:
+        live.model.notes |= {"command": Cancelling.command, "rate": int(live.rate)}
+    live.model.save(path)
 
 
 def _channels(option: str, text: str | None) -> list[int]:
@@ -167,7 +169,9 @@ def _channels(option: str, text: str | None) -> list[int]:
     return [checks.whole(option, number, 1, 64) - 1 for number in (given if isinstance(given, list) else [given])]
 
 
-def _measured_lag(source: devices.Device, rate: int, channels: list[int], reference: list[int], taps: int) -> int | None:
+def _measured_lag(
+    source: devices.Device, rate: int, channels: list[int], reference: list[int], taps: int
+) -> int | None:
     say("Listening for a second, to measure the reference's delay.")
     heard = devices.listen(source, 1 + max(channels + reference), rate, LISTENING)
     lag = bulk_delay(heard[:, reference], heard[:, channels], reach=taps)

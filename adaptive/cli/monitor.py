@@ -83,7 +83,7 @@ class Monitor:
         if np.isfinite(change):
             yield f"The output is {abs(change):.1f} dB {'quieter' if change <= 0 else 'louder'} than the input."
         if shift := live.reference and shift_of(live.model):
-            yield f"The {'reference' if shift > 0 else 'signal'} was delayed by {abs(shift)} samples; --delay sets this."
+            yield f"The {'reference' if shift > 0 else 'signal'} is delayed by {abs(shift)} samples; see --delay."
         yield (
             f"{status.dropouts:,} dropout(s); 99.9 % of the blocks took under {100 * status.peak_load:.1f} % of their "
             f"time.{' A larger --block gives more room.' * bool(status.dropouts)}"

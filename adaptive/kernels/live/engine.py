@@ -12,6 +12,7 @@ from ..struct import Fixed, Struct
 from .queue import Queue
 from .threads import clock_address, nanoseconds, release
 
+MEMORY = 4.0  # seconds that the queue keeps, at least
 PIECE = 256  # frames that are filtered at a time
 LOAD_STEPS = 1000  # bins of the histogram of loads, from nothing to the deadline
 LOST_SAMPLES = 0b1111  # PortAudio's flags for underflow and overflow, of input and of output
@@ -25,8 +26,8 @@ class Engine(Struct):
     period: Fixed[float]  # of a frame, in nanoseconds
     x_channels: Fixed[Pointer]
     y_channels: Fixed[Pointer]
-    code: int  # the addresses of the filter
-    state: int
+    code: int  # the addresses of the filter: its code, and its state
+    memory_at: int
     clock: int
     input_width: int  # of the stream that `callback` serves
     output_width: int
@@ -39,9 +40,9 @@ class Engine(Struct):
 
     @classmethod
     def build(
-        cls, filter: Runner, mode: int, x: Sequence[int], y: Sequence[int], rate: float, advance: int, memory: int
+        cls, filter: Runner, mode: int, x: Sequence[int], y: Sequence[int], rate: float, advance: int = 0
     ) -> Self:
-        """`x` and `y` pick the filter's channels. The queue keeps at least `memory` frames."""
+        """`x` and `y` pick the filter's channels."""
         return cls(
             mode=mode,
             advance=advance,
@@ -49,10 +50,10 @@ class Engine(Struct):
             x_channels=np.array(x, np.int64),
             y_channels=np.array(y, np.int64),
             code=filter.code,
-            state=filter.loop.address,
+            memory_at=filter.loop.address,
             clock=clock_address(),
             loads=np.zeros(LOAD_STEPS + 1, np.int64),
-            queue=Queue.build(len(x), len(y), 2 * (memory + advance + PIECE)),
+            queue=Queue.build(len(x), len(y), int(MEMORY * rate) + 2 * (advance + PIECE)),
         )
 
     @kernel
@@ -90,7 +91,7 @@ class Engine(Struct):
     @inline
     def filter(self, first: int, count: int) -> None:
         x, y, out = self.queue.rows(first)
-        self.muted = self.muted or call(self.code, self.state, x, y, out, count, self.mode) < count
+        self.muted = self.muted or call(self.code, self.memory_at, x, y, out, count, self.mode) < count
         if self.muted:
             for at in range(count * self.queue.outputs):
                 out[at] = 0.0
@@ -111,5 +112,5 @@ class Engine(Struct):
 
 def callback(block: Pointer, out: Pointer, frames: int, times: int, flags: int, engine: Engine) -> int:
     """A `PaStreamCallback`. PortAudio calls this machine code directly, so the audio never needs the GIL."""
-    engine.process(block, engine.input_width, out, engine.output_width, np.int64(frames), flags & LOST_SAMPLES != 0)
+    engine.process(block, engine.input_width, out, engine.output_width, int(frames), flags & LOST_SAMPLES != 0)
     return 0

@@ -25,11 +25,12 @@ class Trainer(Struct):
     reach: Fixed[int]  # frames for which a gap stays in the delay line
     patience: Fixed[int]  # how far it may fall behind
     trial_length: Fixed[int]
-    code: int  # the addresses of the model's loop
-    state: int
+    code: int  # the addresses of the model's loop: its code, and its state
+    memory_at: int
     position: int  # the next frame
     blind: int  # frames until the last gap has left the delay line
     learnt: int
+    skipped: int
     tried: int  # frames of this trial
     candidate_error: float  # summed squares over them
     twin_error: float
@@ -44,7 +45,7 @@ class Trainer(Struct):
             patience=patience,
             trial_length=trial_length,
             code=runner.code,
-            state=runner.loop.address,
+            memory_at=runner.loop.address,
             stopping=np.zeros(1, np.int64),
             out=np.zeros(twin.outputs),
             candidate=twin,
@@ -58,6 +59,7 @@ class Trainer(Struct):
                 break
             if behind > min(self.patience + queue.burst, queue.capacity // 2):
                 self.position += behind - 1
+                self.skipped += behind - 1
                 self.blind = self.reach
             if queue.gaps[queue.place(self.position)]:
                 self.blind = self.reach
@@ -77,13 +79,14 @@ class Trainer(Struct):
         mode = FROZEN if self.blind else LEARN
         if self.blind:
             self.blind -= 1
+            self.skipped += 1
         else:
             self.learnt += 1
             self.tried += 1
             for output in range(self.candidate.outputs):
                 self.candidate_error += self.out[output] ** 2
                 self.twin_error += played[output] ** 2
-        return call(self.code, self.state, x, y, self.out, 1, mode) == 1
+        return call(self.code, self.memory_at, x, y, self.out, 1, mode) == 1
 
     @kernel
     def judge(self, twin: Twin, loop: Loop) -> None:

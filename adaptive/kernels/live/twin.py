@@ -40,7 +40,7 @@ class Twin(Struct):
             fade=fade,
             spare=np.array([IDLE], np.int64),
             incoming=np.zeros(outputs),
-            history=History.build(lags, 0, np.float64),
+            history=History.build(lags, 0, function.layers),
             functions=[function, function],
         )
 
@@ -110,7 +110,9 @@ class Twin(Struct):
         spare, layers = self.functions[1 - self.playing], function.layers
         for at in range(layers.size):
             spare.layers.weights[at] = layers.weights[at]
-        for at in range(layers.inputs):
+        for at in range(layers.inputs - layers.context, layers.inputs):
+            spare.row[at] = function.row[at]
+        for at in range(layers.inputs - layers.context):
             spare.input_centre[at], spare.input_gain[at] = function.input_centre[at], function.input_gain[at]
         for at in range(layers.outputs):
             spare.output_centre[at], spare.output_scale[at] = function.output_centre[at], function.output_scale[at]

@@ -1,15 +1,6 @@
-"""A model between a sound card's input and output, learning off the audio thread.
-
-audio thread       in ─► twin ─► out
-                       │   ▲
-                 queue │   │ whole sets of weights
-                       ▼   │
-learner's thread       model
-"""
+"""`Live`: blocks of audio in and out, from a callback of the user's own or straight from a device."""
 
 import sys
-import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,25 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from streams import checks, devices
 from streams.checks import Floats
 
-from .canceller import Canceller
-from .echo import EchoCanceller
-from .identifier import Identifier
-from .kernels.calls import Runner
-from .kernels.compiler import compiled, native
-from .kernels.live.channels import EachChannel
-from .kernels.live.engine import LOAD_STEPS, PIECE, Engine, callback
-from .kernels.live.queue import Queue
-from .kernels.live.trainer import Trainer
-from .kernels.live.twin import Twin
-from .kernels.loop import FREE, FROZEN, LEARN
-from .kernels.pointers import pointer_to
-
-# All in seconds.
-FADE = 0.005  # from one set of weights to the next
-TRIAL = 0.01  # of a set of weights, before it may be played
-PATIENCE = 0.1  # how far the learner may fall behind before it skips
-NAP = 0.01  # of a learner that has caught up
-MEMORY = 2.0  # how long `read` may be left uncalled
+from ..canceller import Canceller
+from ..identifier import Identifier
+from ..kernels.compiler import compiled, native
+from ..kernels.live.engine import LOAD_STEPS, PIECE, Engine, callback
+from ..kernels.live.queue import Queue
+from ..kernels.loop import LEARN
+from ..kernels.pointers import pointer_to
+from .wiring import wire_canceller, wire_identifier
 
 MAX_CHANNELS = 64
 SAMPLES = pointer_to(np.float32)
@@ -80,18 +60,26 @@ class Live:
     """
 
     def __init__(
-        self, model: Any, rate: float | None = None, *, channels: Channels = 0, reference: Channels = (), learn: bool = True
+        self,
+        model: Any,
+        rate: float | None = None,
+        *,
+        channels: Channels = 0,
+        reference: Channels = (),
+        learn: bool = True,
     ) -> None:
         if not isinstance(model, Identifier | Canceller):
-            raise ValueError(f"live audio runs an Identifier, EchoCanceller or HumCanceller; got {type(model).__name__}")
+            raise ValueError(
+                f"live audio runs an Identifier, EchoCanceller or HumCanceller; got {type(model).__name__}"
+            )
         self.model, self.rate = model, _agreed_rate(model, rate)
         self.channels, self.reference = _listed("channels", channels), _listed("reference", reference)
         if not self.channels or set(self.channels) & set(self.reference):
             raise ValueError(f"channels must list some that are not in the reference; got {channels} and {reference}")
         self.width = 1 + max(self.channels + self.reference)  # the fewest channels that an input block may have
         self.plays = isinstance(model, Identifier) and not self.reference  # or else it cleans
-        self._learner: _Learner | None = None
-        self._engine = self._wire_twin(learn) if isinstance(model, Identifier) else self._wire_canceller(learn)
+        wire: Any = wire_identifier if isinstance(model, Identifier) else wire_canceller
+        self._engine, self._filter, self._learner = wire(model, self.rate, self.channels, self.reference, learn)
         self._queue, self._read = self._engine.queue, 0
         self.outputs: int = self._queue.outputs
         self._count = self._queue.bind(Queue.count)
@@ -152,8 +140,7 @@ class Live:
     def catch_up(self, most: int = sys.maxsize) -> None:
         """Outside a `with` block: learn here and now, from at most so many of the frames that wait."""
         if self._learner:
-            self._learner.check_idle()
-            self._learner.catch_up(checks.whole("most", most, 0, sys.maxsize))
+            self._learner.stand_in(checks.whole("most", most, 0, sys.maxsize))
 
     def read(self) -> Audio:
         """What has gone through since the last call: for meters and recording, from any one thread."""
@@ -173,92 +160,6 @@ class Live:
         load = engine.busy / (max(frames, 1) * engine.period)
         learning = self._learner.counts() if self._learner else {"learnt": frames * (engine.mode == LEARN)}
         return Status(frames, engine.dropouts, engine.clipped, bool(engine.muted), load, peak, **learning)
-
-    def _wire_twin(self, learn: bool) -> Engine:
-        model = self.model
-        if not self.reference and not model._channels:
-            raise ValueError("this model has learnt nothing to play through; give a reference to cancel, or train it")
-        x = self.reference or self.channels
-        y = self.channels if self.reference else self.channels[:1] * model._channels[1]
-        if model._channels not in (None, (len(x), len(y))):
-            had = "{} input channel(s) and {} target(s)".format(*model._channels)
-            raise ValueError(f"the model was made for {had}; got channels {self.channels} and reference {self.reference}")
-        runner = None
-        if self.reference and learn:
-            model.reset()
-            runner = model._running(len(x), len(y))
-        if not model._channels:
-            raise ValueError("this model has learnt nothing, so with learn=False it would cancel nothing")
-        lags, advance = model._lags(len(x), len(y)), model.notes.get("advance", 0) if self.reference else 0
-        twin = Twin.build(model.network._function, lags, self._frames(FADE))
-        self._filter = Runner(twin)
-        mode = FROZEN if self.reference else FREE
-        engine = Engine.build(self._filter, mode, x, y, self.rate, advance, self._frames(MEMORY))
-        if runner:
-            reach = advance + max(max(own, default=0) for own in lags)
-            trainer = Trainer.build(runner, twin, reach, self._frames(PATIENCE), self._frames(TRIAL))
-            self._learner = _Learner(trainer, engine.queue, twin, runner)
-        return engine
-
-    def _wire_canceller(self, learn: bool) -> Engine:
-        """These follow a moving path or phase, which a copy would lag, at a fixed cost. So they learn in place."""
-        model, references = self.model, int(isinstance(self.model, EchoCanceller))
-        if len(self.reference) != references:
-            raise ValueError(f"{type(model).__name__} takes {references} reference channel(s); got {self.reference}")
-        if model._channels not in (None, len(self.channels)):
-            raise ValueError(f"the model was made for {model._channels} channel(s); got {len(self.channels)}")
-        self._filter = Runner(EachChannel.build(model._connect(len(self.channels)), bool(references)))
-        model.reset()
-        x, mode = self.reference or self.channels, LEARN if learn else FROZEN
-        return Engine.build(self._filter, mode, x, self.channels, self.rate, 0, self._frames(MEMORY))
-
-    def _frames(self, seconds: float) -> int:
-        return round(seconds * self.rate)
-
-
-class _Learner:
-    """The learner's thread. It holds the GIL only for the moments between one kernel call or nap and the next."""
-
-    def __init__(self, trainer: Trainer, queue: Queue, twin: Twin, runner: Runner) -> None:
-        self._trainer, self._parts = trainer, (queue, twin, runner.loop)
-        self._twin, self._loop = twin, runner.loop
-        self._kernel = trainer.bind(Trainer.catch_up, *(part.numba_type() for part in self._parts), types.intp)
-        self._addresses = [part.address for part in self._parts]
-        self._stopping = trainer.stopping
-        self._thread: threading.Thread | None = None
-        self._diverged = 0
-
-    def catch_up(self, most: int) -> None:
-        if not self._kernel(*self._addresses, most):
-            self._diverged += 1
-            self._loop.recover()
-
-    def check_idle(self) -> None:
-        if self._thread:
-            raise RuntimeError("the learner's thread is already running")
-
-    def start(self) -> None:
-        self.check_idle()
-        self._thread = threading.Thread(target=self._work, name="adaptive learner", daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        if self._thread:
-            self._stopping[0] = 1
-            self._thread.join()
-            self._stopping[0], self._thread = 0, None
-        if self._diverged:
-            self._loop.recover()  # it may be on its way again, and the model is about to be saved
-
-    def counts(self) -> dict[str, int]:
-        learnt = self._trainer.learnt
-        skipped = self._trainer.position - learnt
-        return {"learnt": learnt, "skipped": skipped, "handovers": self._twin.handovers, "diverged": self._diverged}
-
-    def _work(self) -> None:
-        while not self._stopping[0]:
-            self.catch_up(sys.maxsize)
-            time.sleep(NAP)
 
 
 def _agreed_rate(model: Any, rate: float | None) -> float:

@@ -1,0 +1,63 @@
+"""The learner's thread."""
+
+import sys
+import threading
+import time
+
+from numba.core import types
+
+from ..kernels.calls import Runner
+from ..kernels.live.queue import Queue
+from ..kernels.live.trainer import Trainer
+from ..kernels.live.twin import Twin
+
+NAP = 0.01  # seconds, once it has caught up
+
+
+class LearnerThread:
+    """It holds the GIL only for the moments between one kernel call or nap and the next."""
+
+    def __init__(self, trainer: Trainer, queue: Queue, twin: Twin, runner: Runner) -> None:
+        self._trainer, self._queue, self._twin, self._loop = trainer, queue, twin, runner.loop
+        parts = queue, twin, runner.loop
+        self._kernel = trainer.bind(Trainer.catch_up, *(part.numba_type() for part in parts), types.intp)
+        self._addresses = [part.address for part in parts]
+        self._stopping = trainer.stopping
+        self._thread: threading.Thread | None = None
+        self._diverged = 0
+
+    def start(self) -> None:
+        self._check_idle()
+        self._thread = threading.Thread(target=self._work, name="adaptive learner", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        if self._thread:
+            self._stopping[0] = 1
+            self._thread.join()
+            self._stopping[0], self._thread = 0, None
+        if self._diverged:
+            self._loop.recover()  # it may be on its way again, and the model may be about to be saved
+
+    def stand_in(self, most: int) -> None:
+        """Do the thread's work in the caller's."""
+        self._check_idle()
+        self._catch_up(most)
+
+    def counts(self) -> dict[str, int]:
+        frames = {"learnt": self._trainer.learnt, "skipped": self._trainer.skipped}
+        return frames | {"handovers": self._twin.handovers, "diverged": self._diverged}
+
+    def _work(self) -> None:
+        while not self._stopping[0]:
+            self._catch_up(sys.maxsize)
+            time.sleep(NAP)
+
+    def _catch_up(self, most: int) -> None:
+        if not self._kernel(*self._addresses, most):
+            self._diverged += 1
+            self._loop.recover()
+
+    def _check_idle(self) -> None:
+        if self._thread:
+            raise RuntimeError("the learner's thread is already running")

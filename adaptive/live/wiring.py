@@ -1,0 +1,64 @@
+"""What runs on which thread, for each kind of model."""
+
+from typing import NamedTuple
+
+from ..canceller import Canceller
+from ..echo import EchoCanceller
+from ..identifier import Identifier
+from ..kernels.calls import Runner
+from ..kernels.live.channels import EachChannel
+from ..kernels.live.engine import Engine
+from ..kernels.live.trainer import Trainer
+from ..kernels.live.twin import Twin
+from ..kernels.loop import FREE, FROZEN, LEARN
+from .learner import LearnerThread
+
+# All in seconds.
+FADE = 0.005  # from one set of weights to the next
+TRIAL = 0.01  # of a set of weights, before it may be played
+PATIENCE = 0.1  # how far the learner may fall behind before it skips
+
+
+class Wiring(NamedTuple):
+    engine: Engine
+    filter: Runner  # held here, because the engine has only its address
+    learner: LearnerThread | None = None
+
+
+def wire_identifier(model: Identifier, rate: float, channels: list[int], reference: list[int], learn: bool) -> Wiring:
+    """The audio thread gets a twin. Given a reference, the model itself may learn beside it."""
+    learn = learn and bool(reference)
+    if not (learn or model._channels):
+        raise ValueError("this model has learnt nothing yet; train it first, or let it learn with a reference")
+    inputs, outputs = model._channels or (len(reference), len(channels))
+    x, y = (reference, channels) if reference else (channels, channels[:1] * outputs)
+    if (len(x), len(y)) != (inputs, outputs):
+        raise ValueError(
+            f"the model was made for {inputs} input channel(s) and {outputs} target(s); "
+            f"got {len(channels)} channel(s) and {len(reference)} of reference"
+        )
+    if learn:
+        model.reset()
+        runner = model._running(inputs, outputs)
+    lags, advance = model._lags(inputs, outputs), model.notes.get("advance", 0) if reference else 0
+    twin = Twin.build(model.network._function, lags, round(FADE * rate))
+    filter = Runner(twin)
+    engine = Engine.build(filter, FROZEN if reference else FREE, x, y, rate, advance)
+    if not learn:
+        return Wiring(engine, filter)
+    reach = advance + max(max(own, default=0) for own in lags)
+    trainer = Trainer.build(runner, twin, reach, round(PATIENCE * rate), round(TRIAL * rate))
+    return Wiring(engine, filter, LearnerThread(trainer, engine.queue, twin, runner))
+
+
+def wire_canceller(model: Canceller, rate: float, channels: list[int], reference: list[int], learn: bool) -> Wiring:
+    """These follow a moving path or phase, which a copy would lag, at a small fixed cost. So they learn in place."""
+    references = int(isinstance(model, EchoCanceller))
+    if len(reference) != references:
+        raise ValueError(f"{type(model).__name__} takes {references} reference channel(s); got {len(reference)}")
+    if model._channels not in (None, len(channels)):
+        raise ValueError(f"the model was made for {model._channels} channel(s); got {len(channels)}")
+    filter = Runner(EachChannel.build(model._connect(len(channels)), bool(reference)))
+    if model.samples:
+        model.reset()
+    return Wiring(Engine.build(filter, LEARN if learn else FROZEN, reference or channels, channels, rate), filter)
