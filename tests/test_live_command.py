@@ -115,6 +115,20 @@ def test_a_reference_out_of_line_is_aligned_and_the_model_remembers_how(command,
     assert decibels((soundfile.read("out.wav")[0] - np.roll(wanted, late)[:RATE])[-4000:], wanted) < -15
 
 
+def test_an_echo_is_cancelled_and_its_model_can_be_loaded_again(command, card):
+    hear_noise(card, lag=700)
+    assert command.report("live --echo --reference 2 --duration 3 --save m.npz")["nmse_db"] < -10
+    assert command.report("live --load m.npz --reference 2 --frozen --duration 1")["nmse_db"] < -10
+
+
+def test_hum_is_cancelled_in_each_channel(command, card):
+    wanted, phase = 0.01 * noise(3 * RATE, 2), 2 * np.pi * 60.05 * np.arange(3 * RATE) / RATE
+    hum = 0.2 * np.c_[np.sin(phase), np.cos(phase) + np.sin(3 * phase)]
+    card.sound = wanted + hum
+    command("live --hum 60 --channel 1,2 --duration 3 -o out.wav")
+    assert decibels((soundfile.read("out.wav")[0] - wanted)[-RATE:], hum) < -25
+
+
 def test_a_saved_amplifier_is_played_through(command, card):
     x = 0.3 * noise(RATE)
     amplifier = adaptive.Identifier(4, 4, rule="rls")
@@ -157,7 +171,8 @@ def test_devices_are_listed(command, card):
     [
         ("", "--reference 2 cancels"),
         ("--echo", "--reference CHANNEL"),
-        ("--hum --reference 2", "needs no reference"),
+        ("--hum 50 --reference 2", "needs no reference"),
+        ("--hum 50 --taps 8", "--taps does not apply"),
         ("--reference 1", "its own reference"),
         ("--reference 0", "from 1 to 64"),
         ("--reference 4", "has 3 input channel(s), and this needs 4"),
@@ -171,7 +186,7 @@ def test_devices_are_listed(command, card):
         ("--reference 2 --frozen", "give --load"),
         ("--load noise.npz", "as in --reference 2"),
         ("--load noise.npz --reference 2 --rate 8000", "made at 16000 Hz"),
-        ("--load predictor.npz", "got Predictor"),
+        ("--load predictor.npz", "holds a saved Predictor"),
     ],
 )
 def test_a_mistake_is_refused_with_its_cure(command, card, options, message):

@@ -43,8 +43,10 @@ class Session:
     """Cancel the noise that these input channels hear, such as 2 or 2,3. With --echo, the far end."""
     echo: Flag = False
     """Cancel the room's echo of the reference."""
-    hum: Flag = False
-    """Cancel mains hum, which needs no reference."""
+    tail: float | None = None
+    """With --echo: how many seconds the room rings for (0.256)."""
+    hum: float | None = None
+    """Cancel mains hum of this frequency, 50 or 60. It needs no reference."""
     channel: str = "1"
     """The input channels to clean, or to play through the model."""
     delay: int | None = None
@@ -102,14 +104,16 @@ class Session:
         return report
 
     def _check(self) -> None:
-        if self.echo and (self.hum or not self.reference):
-            raise ValueError("--echo needs the far end as --reference CHANNEL, and cannot be joined with --hum")
-        if self.hum and self.reference:
-            raise ValueError("--hum needs no reference; leave out one of the two")
-        if not (self.reference or self.hum or self.model.load):
+        if self.hum is not None and (self.reference or self.echo):
+            raise ValueError("--hum needs no reference; leave out --reference and --echo")
+        if self.echo and not self.reference:
+            raise ValueError("--echo needs what the loudspeaker plays, as --reference CHANNEL")
+        if self.tail is not None and not self.echo:
+            raise ValueError("--tail is for --echo; without it, --taps sets the filter's length")
+        if self.hum is None and not (self.reference or self.model.load):
             raise ValueError(
                 "say what to do: --reference 2 cancels the noise that channel 2 hears, --echo --reference 2 its echo, "
-                "--hum mains hum, and --load MODEL plays through a saved model. --list shows the devices"
+                "--hum 50 mains hum, and --load MODEL plays through a saved model. --list shows the devices"
             )
         if self.frozen and not self.model.load:
             raise ValueError("--frozen needs a model that has learnt already; give --load MODEL")
@@ -143,14 +147,17 @@ class Session:
         return adaptive.Live(model, rate, channels=channels, reference=reference, learn=not self.frozen)
 
     def _model(self, rate: int) -> Any:
-        kind = adaptive.EchoCanceller if self.echo else adaptive.HumCanceller if self.hum else None
-        if self.model.load:
-            kind = kind or type(adaptive.load(self.model.load))
-        if kind in (None, adaptive.Identifier):
-            return self.model.make(adaptive.Identifier)
-        if given := self.model.settings():
-            raise ValueError(f"--{next(iter(given))} does not apply to {kind.__name__}; leave it out")
-        return self.model.make(kind) if self.model.load else kind(rate=rate)
+        if not self.echo and self.hum is None:
+            saved = self.model.load and adaptive.load(self.model.load)
+            cancels = isinstance(saved, adaptive.EchoCanceller | adaptive.HumCanceller)
+            kind = type(saved) if cancels else adaptive.Identifier
+        else:
+            kind = adaptive.EchoCanceller if self.echo else adaptive.HumCanceller
+        if kind is adaptive.Identifier:
+            return self.model.make(kind)
+        for option in self.model.settings():
+            raise ValueError(f"--{option} does not apply to {kind.__name__}; leave it out")
+        return self.model.make(kind, rate=None if self.model.load else rate, tail=self.tail, mains=self.hum)
 
 
 def _recorder(stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> AudioWriter | None:
