@@ -17,6 +17,8 @@ _HOMES = {
     "Network": "network",
     "Predictor": "predictor",
     "RLS": "rules",
+    "choose": "selection",
+    "cross_validate": "selection",
     "load": "storage",
 }
 __all__ = list(_HOMES)
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from .rules import NLMS as NLMS
     from .rules import RLS as RLS
     from .rules import Kalman as Kalman
+    from .selection import choose as choose
+    from .selection import cross_validate as cross_validate
     from .storage import load as load
 
 

@@ -71,6 +71,14 @@ class Model(Stored):
         """The costs and findings of the last `fit`."""
         return self._start.history
 
+    @property
+    def surviving_taps(self) -> tuple[list[list[int]], list[list[int]]]:
+        """The lags that still reach the output after pruning: those of each input channel, and of each target."""
+        inputs, outputs = self._channels or self._plain_channels
+        used = iter(self._start.used_inputs)
+        lags = [[lag for lag in own if next(used)] for own in self._lags(inputs, outputs)]
+        return lags[:inputs], lags[inputs:]
+
     def reset(self) -> None:
         """Start a new recording: empty the delay lines, and keep what was learnt."""
         if self._loop:
@@ -116,20 +124,22 @@ class Model(Stored):
 
         x, y = recordings[-1]
         network = self.network if self._loop else self._new_network(x.shape[1], y.shape[1])
-        self._adopt(fit(network, recordings, lags, simulator, options), x, y)
+        self._adopt(fit(network, recordings, lags, simulator, options), recordings)
         return self
 
-    def _adopt(self, network: Network, x: Floats, y: Floats) -> None:
-        """Take on a fitted network, ready to stream on from the end of the record (samples, channels).
+    def _adopt(self, network: Network, recordings: list[tuple[Floats, Floats]]) -> None:
+        """Take on a fitted network, ready to stream on from the end of the last recording.
 
         In `network.units`, all the taps of a channel share one centre and scale, as does a target with its taps.
         """
         if network.history.get("method") == "cascade":
             self._hidden = list(network.shape.hidden)
+        x, y = recordings[-1]
         loop = self._connect(x.shape[1], y.shape[1], network)
-        loop.widen_ranges([*x.T, *y.T])
+        for inputs, targets in recordings:
+            loop.widen_ranges([*inputs.T, *targets.T])
         start = max(0, len(x) - REHEARSAL - loop.history.span)
-        loop.count = start
+        loop.count, loop.missing = start, sum(np.count_nonzero(~np.isfinite(block[:start])) for block in (x, y))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
         self._run(self._running(x.shape[1], y.shape[1]), x, y, np.empty_like(y), len(y), REHEARSE)
 

@@ -171,6 +171,15 @@ class Network(Stored):
         self.weights = self.weights
 
     @property
+    def used_inputs(self) -> NDArray[np.bool_]:
+        """Which inputs have a path of free weights to an output."""
+        *layers, outer, bypass, _ = self.shape.split(self._free)
+        used = outer.any(axis=0)
+        for matrix in reversed(layers[::2]):
+            used = matrix[used].any(axis=0)
+        return bypass.any(axis=0) | (used if layers else False)
+
+    @property
     def units(self) -> Units:
         return Units(*(_read_only(getattr(self._function, name).copy()) for name in Units._fields))
 

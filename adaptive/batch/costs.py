@@ -163,7 +163,9 @@ class FreeRunCost(Cost):
     kernel = FreeSweep
     stage = "free run"
 
-    def __init__(self, shape: Shape, record: Record, steps: int, meter: Meter | None = None, head_start: int = 0) -> None:
+    def __init__(
+        self, shape: Shape, record: Record, steps: int, meter: Meter | None = None, head_start: int = 0
+    ) -> None:
         self.steps, self.head_start = steps + head_start, head_start
         self._fed = record.lags[-shape.outputs :]
         super().__init__(shape, record, meter)

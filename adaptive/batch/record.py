@@ -10,6 +10,7 @@ from streams.checks import Floats
 
 from ..kernels.scaling import HUGE
 from ..network import Network, Units
+from .glitches import drop_glitches
 
 Examples = NDArray[np.int32]
 Recording = tuple[Floats, Floats]  # inputs and targets, each (samples, channels)
@@ -33,6 +34,8 @@ class Record:
         for start, (x, y) in zip(self.starts, recordings, strict=False):
             np.concatenate([x, y], axis=1, out=self.samples[start : start + len(y)])
         sound = (self.samples > -HUGE) & (self.samples < HUGE)
+        signal = network.scale and any(map(any, lags))  # a table's rows are the user's own choice
+        self.glitches = drop_glitches(self.samples, sound) if signal else 0
         self.examples = self._find_examples(sound)
         centres, scales = self._given_units(network.units) if keep_units else self._own_units(network, sound)
         gains = np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0)

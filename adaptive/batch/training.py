@@ -49,8 +49,9 @@ def train(network: Network, cost: Cost, options: Options, refinements: Sequence[
     network.free, network.weights = trial.objective.free, trial.whole
     history = {name: [point[at] for point in trial.path] for at, name in enumerate(Point._fields)}
     findings = assess(trial.objective, trial.weights)._asdict() if trainer.has_curvature else {}
-    decay = float(np.median(trial.objective.decay))
-    return {"method": trainer.options.method, **history, "decay": decay, "examples": len(cost.examples), **findings}
+    findings |= {"decay": float(np.median(trial.objective.decay)), "pruned": bool(options.prune)}
+    counts = {"examples": len(cost.examples), "glitches": cost.record.glitches}
+    return {"method": trainer.options.method, **counts, **history, **findings}
 
 
 def _cascade(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost]) -> dict[str, Any]:
@@ -81,6 +82,7 @@ class Trainer:
         self.linear = first.quadratic and not network.shape.hidden
         iteration, most = iteration_work(first), MOST_WORK / (1 + bool(options.prune))
         self.budget = options.effort * min(most, max(LEAST_WORK, iteration * max(80, size / 2)))
+        self.few_examples = max(2000, 16 * size / network.shape.outputs)
         self.ending = self.meter.operations + self.budget
 
         # A very long record is thinned, so that the budget still buys enough passes over it.
@@ -113,8 +115,10 @@ class Trainer:
         trial, stage = self.scout()
         if self.options.iterations:
             return trial.on(stage.training)
-        if 2 * trial.objective.cost.count < stage.training.count:  # iterations are cheap on a part of the record
-            trial = self.descend(trial, stage.validation and self.thinned(stage).validation, 0.5 * self.work_left)
+        count = self.few_examples
+        while 2 * count < len(stage.training.examples):  # iterations are cheap on a part of the record
+            part = self.thinned(stage, count)
+            trial, count = self.descend(trial.on(part.training), part.validation, 0.3 * self.work_left), 3 * count
         finish = stage.validation and self.options.validation is None
         start = len(trial.path)
         trial = self.descend(trial.on(stage.training), stage.validation, (0.85 if finish else 1) * self.work_left)
@@ -127,7 +131,7 @@ class Trainer:
         """The best of several starts, each taken briefly through every stage, and the stage to go on with."""
         options, stages = self.options, self.stages
         if not options.iterations:
-            stages = [self.thinned(stage) for stage in stages]
+            stages = [self.thinned(stage, self.few_examples) for stage in stages]
         iterations = SCOUTING * (1 if options.method == "lm" else 4)
         work = SCOUTING * sum(iteration_work(stage.training) for stage in stages)
         starts = options.restarts or 1
@@ -170,8 +174,7 @@ class Trainer:
             objective.decay /= 1000
         return Trial(objective, weights[network.free])
 
-    def thinned(self, stage: Stage) -> Stage:
-        count = max(2000, 16 * self.network.shape.size / self.network.shape.outputs)
+    def thinned(self, stage: Stage, count: float) -> Stage:
         validation = stage.validation and stage.validation.thinned(count, self.generator)
         return Stage(stage.whole, stage.training.thinned(count, self.generator), validation)
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "predict": "Forecast a series while learning it.",
     "identify": "Learn how a system's output follows from its input.",
     "cancel": "Remove the noise that a reference explains, and write the clean signal.",
+    "fit": "Train on whole recordings, in as many passes as it takes.",
     "apply": "Run a saved model, frozen, on new input.",
     "export": "Write a saved model, frozen, as a C header or an ONNX file.",
     "classify": "Learn the labels in a table, and fill in those that are missing.",
