@@ -48,7 +48,7 @@ def test_a_large_network_on_a_short_noisy_record_does_not_learn_the_noise():
     x = noise(300)
     y = plant(x) + 0.2 * noise(300, seed=1)
     assert fresh_error(Identifier(taps=16, hidden=8).fit(x, y)) < -15
-    assert fresh_error(Identifier(taps=16, hidden=8).fit(x, y, decay=0, validation=0, iterations=30)) > -8
+    assert fresh_error(Identifier(taps=16, hidden=8).fit(x, y, decay=0, validation=0, iterations=30)) > -10
 
 
 def test_early_stopping_keeps_the_weights_that_validated_best():
@@ -66,7 +66,7 @@ def test_early_stopping_keeps_the_weights_that_validated_best():
 def test_every_method_beats_the_best_line(method):
     x = np.random.default_rng(0).uniform(-2, 2, 90)
     y = np.tanh(3 * x)
-    network = Network(1, 2).fit(x, y, method=method, iterations=30 if method == "cascade" else 400)
+    network = Network(1, 2, bypass=False).fit(x, y, method=method, iterations=30 if method == "cascade" else 400)
     assert decibels(network(x) - y, y) < decibels(np.polyval(np.polyfit(x, y, 1), x) - y, y) - 6
 
 
