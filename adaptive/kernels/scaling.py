@@ -37,7 +37,7 @@ class Scaler(Struct):
     mean: float  # of z
     power: float
     alarm: float  # a leaky count of wild samples
-    shrunk: int  # times that the scale has followed a drop in level
+    busy: int  # those of them in which it made use of its scale
     quiet: int  # reviews in a row
     floor: float  # the range of z during them
     ceiling: float
@@ -52,7 +52,7 @@ class Scaler(Struct):
         """Start from units that are known to suit the channel. This runs in Python."""
         self.centre, self.scale, self.gain = centre, scale, 1 / scale if scale else 0.0
         self.least, self.most = centre - scale, centre + scale
-        self.reviews, self.power = 2 * SETTLING, 1.0
+        self.reviews, self.busy, self.power = 2 * SETTLING, 2 * SETTLING, 1.0
 
     @kernel
     def admit(self, value: float, learning: bool) -> int:
@@ -75,7 +75,7 @@ class Scaler(Struct):
                     if self.alarm < 2.5:  # one or two are a glitch; more are the signal
                         return GLITCH
                 self.latch(self.centre, away / 3)
-                self.reviews, self.alarm = 0, 0.0
+                self.reviews, self.busy, self.alarm = 0, 0, 0.0
         self.least, self.most = min(self.least, value), max(self.most, value)
         self.bound()
         return ACCEPTED
@@ -96,6 +96,7 @@ class Scaler(Struct):
             return  # silence says nothing about the level
 
         self.reviews += 1
+        self.busy += ceiling - floor >= QUIET
         weight = 1 / min(self.reviews, SETTLING)
         self.mean += weight * (self.centred * total(sums) / REVIEW - self.mean)
         self.power += weight * (total(squares) / REVIEW - self.power)
@@ -105,10 +106,9 @@ class Scaler(Struct):
         span = ceiling - floor if self.centred else max(ceiling, 0.0) - min(floor, 0.0)
         self.quiet = self.quiet + 1 if span < QUIET else 0
 
-        # A scale that was hardly used came from a glitch, unless that keeps happening.
-        unproven = self.reviews - self.quiet < SETTLING and self.shrunk < 4
-        if self.quiet > SETTLING if unproven else self.quiet > PATIENCE and span > SILENT:
-            self.shrunk += 1
+        # A scale that was hardly used came from a glitch. One that was is kept through a pause.
+        patience = SETTLING if self.busy < SETTLING // 2 else PATIENCE if span > SILENT else 64 * PATIENCE
+        if self.quiet > patience:
             self.move(self.centred * (floor + ceiling) / 2, span / 4)
             self.reviews = 0
         elif self.power > 4 or (self.reviews <= SETTLING and self.reviews & (self.reviews - 1) == 0):

@@ -221,7 +221,7 @@ class Ensemble(Learner):
             trainer.restart(trainer.first, PRIOR, 1.0)
             return
         self.rewrite(trainer.net.weights, start, stop, output, ratio, shift, shift)
-        trainer.memory.rescale(start, stop, ratio, shift)
+        trainer.past.rescale(start, stop, ratio, shift)
         if output >= 0:
-            trainer.memory.rescale(self.net.inputs + output, self.net.inputs + output + 1, ratio, shift)
+            trainer.past.rescale(self.net.inputs + output, self.net.inputs + output + 1, ratio, shift)
             trainer.noise[output] /= ratio**2

@@ -37,7 +37,7 @@ class Trainer(Struct):
     laid_out: Pointer  # room for a gradient
     net: Layers
     covariance: Covariance
-    memory: Memory
+    past: Memory
 
     @classmethod
     def build(cls, net: Layers, shape: Shape, free: NDArray[np.bool_], drift: float, memory: Memory) -> Self:
@@ -55,7 +55,7 @@ class Trainer(Struct):
         return cls(
             drift=drift,
             decay=1.0,
-            anneal=0.0,
+            anneal=3e3,
             prior=prior,
             places=places,
             first=net.weights,
@@ -65,13 +65,13 @@ class Trainer(Struct):
             laid_out=np.zeros(net.size),
             net=net,
             covariance=Covariance.build(places.size, prior, widest, paired=True),
-            memory=memory,
+            past=memory,
         )
 
     @kernel
     def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
         """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
-        covariance, memory = self.covariance, self.memory
+        covariance, memory = self.covariance, self.past
         self.rate = rate - 1 / 512
         old, old_noise = 0.0, 1.0
         if memory.held:
@@ -135,4 +135,4 @@ class Trainer(Struct):
         self.covariance.reopen(min(variance, self.prior))
         fill(self.noise, max(noise, QUIETEST), self.net.outputs)
         fill(self.covariance.slopes, 0.0, 2 * self.covariance.stride)
-        self.memory.held = 0
+        self.past.held = 0
