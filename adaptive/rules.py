@@ -1,6 +1,7 @@
 """The ways a network learns from one sample. Each holds its settings and sets up its kernel."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -20,6 +21,7 @@ from .kernels.learner import Learner
 from .kernels.rls import LeastSquares
 from .kernels.vectors import padded
 
+DEFAULT_UNITS = ((12, 16), (20, 11), (32, 9), (52, 7), (128, 6), (math.inf, 4))  # (up to these inputs, units)
 MAX_COVARIANCE = 4200  # weights that RLS will hold a full covariance for
 
 
@@ -184,16 +186,19 @@ class Kalman(Rule):
     drift: float = 5e-5
     memory: int = 4096
     averaging: int = 1024
+    blending: bool = True
     tracking: bool = True
 
     def __post_init__(self) -> None:
         self._check("drift", 0, 1, "[]")
         for name, least in (("memory", 0), ("averaging", 1)):
             object.__setattr__(self, name, checks.whole(f"Kalman's {name}", getattr(self, name), least, 2**24))
-        object.__setattr__(self, "tracking", bool(checks.one_of("Kalman's tracking", self.tracking, (True, False))))
+        for name in ("blending", "tracking"):
+            object.__setattr__(self, name, bool(checks.one_of(f"Kalman's {name}", getattr(self, name), (True, False))))
 
     def default_hidden(self, inputs: int, outputs: int) -> int:
-        return 16 if inputs <= 12 else 12 if inputs <= 20 else 8 if inputs <= 40 or inputs > 54 else 6
+        """As many units as keep a sample to some tens of microseconds."""
+        return next(units for most, units in DEFAULT_UNITS if inputs <= most)
 
     def learner(self, task: Task) -> Learner:
         shape, parts = task.shape, self._parts(task)
@@ -207,6 +212,7 @@ class Kalman(Rule):
             Referee.build(cautious=not task.horizon and not task.feedback, share=float(bool(shape.hidden))),
             trainer=Trainer.build(parts["net"], shape, task.free, self.drift, memory),
             averaging=1 if shape.context else self.averaging,
+            blending=self.blending and bool(shape.hidden),
             stillness=STILL * task.scaled,
             horizon=task.horizon,
             **parts,

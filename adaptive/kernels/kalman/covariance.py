@@ -46,47 +46,62 @@ class Covariance(Struct):
     @kernel
     def multiply(self, growth: float) -> None:
         """P = growth * (P - u u'), and then gains = P slopes. Pairs have no growth."""
-        fill(self.gains, 0.0, 2 * self.stride)
-        for row in range(0, self.size, 2):
-            start = row - row % self.block
-            if self.paired:
-                self._two_rows(start, row, 1.0, True)
-            else:
-                self._two_rows(start, row, growth, False)
+        if self.paired:
+            self._sweep(1.0, True)
+        else:
+            self._sweep(growth, False)
         fill(self.pending, 0.0, 2 * self.stride)
 
     @inline
-    def _two_rows(self, start: int, row: int, growth: float, paired: bool) -> None:
-        """Each entry left of the diagonal vector also stands for its mirror image."""
-        g, k, u = self.slopes, self.gains, self.pending
-        h, m, v = g + self.stride, k + self.stride, u + self.stride
-        last = row & -LANES
-        upper = self.entries + (self.diagonal[row] - row)
-        lower = upper + (last + LANES - start)
+    def _sweep(self, growth: float, paired: bool) -> None:
+        """Four rows at a time, in loops that each have registers enough."""
+        start = 0
+        for row in range(0, self.size, 4):
+            start = row if row == start + self.block else start
+            entries, last = self.entries + (self.diagonal[row] - row), row & -LANES
+            length = last + LANES - start
+            for pair in range(0, 4, 2):
+                self._two_rows(entries + pair * length, length, row + pair, start, growth, paired)
+            self._mirror(entries, length, row, start, paired)
+
+    @inline
+    def _two_rows(self, upper: Pointer, length: int, row: int, start: int, growth: float, paired: bool) -> None:
+        """Bring two rows up to date, and multiply them by the slopes."""
+        g, u, lower = self.slopes, self.pending, upper + length
+        h, v = g + self.stride, u + self.stride
         u0, u1, v0, v1 = -u[row], -u[row + 1], -v[row], -v[row + 1]
-        g0, g1, h0, h1 = g[row], g[row + 1], h[row], h[row + 1]
-        k0 = k1 = m0 = m1 = splat(0, g)
+        g0 = g1 = h0 = h1 = splat(0, g)
         at = start
-        while at <= last:
+        while at < start + length:
             p, q = fma(u0, load(u, at), load(upper, at)), fma(u1, load(u, at), load(lower, at))
             if paired:
                 p, q = fma(v0, load(v, at), p), fma(v1, load(v, at), q)
-                m0, m1 = fma(p, load(h, at), m0), fma(q, load(h, at), m1)
+                h0, h1 = fma(p, load(h, at), h0), fma(q, load(h, at), h1)
             else:
                 p, q = p * growth, q * growth
-            k0, k1 = fma(p, load(g, at), k0), fma(q, load(g, at), k1)
+            g0, g1 = fma(p, load(g, at), g0), fma(q, load(g, at), g1)
             store(upper, at, p)
             store(lower, at, q)
-            if at < last:
-                store(k, at, fma(p, g0, fma(q, g1, load(k, at))))
-                if paired:
-                    store(m, at, fma(p, h0, fma(q, h1, load(m, at))))
             at += LANES
-        k[row] += total(k0)
-        k[row + 1] += total(k1)
+        gains = self.gains + row
+        gains[0], gains[1] = total(g0), total(g1)
         if paired:
-            m[row] += total(m0)
-            m[row + 1] += total(m1)
+            gains[self.stride], gains[self.stride + 1] = total(h0), total(h1)
+
+    @inline
+    def _mirror(self, entries: Pointer, length: int, row: int, start: int, paired: bool) -> None:
+        """Left of their last vectors, four rows also stand for four columns."""
+        g, k = self.slopes + row, self.gains
+        h, m = g + self.stride, k + self.stride
+        g0, g1, g2, g3, h0, h1, h2, h3 = g[0], g[1], g[2], g[3], h[0], h[1], h[2], h[3]
+        at = start
+        while at < start + length - LANES:
+            a, b = load(entries, at), load(entries, at + length)
+            c, d = load(entries, at + 2 * length), load(entries, at + 3 * length)
+            store(k, at, fma(a, g0, fma(b, g1, fma(c, g2, fma(d, g3, load(k, at))))))
+            if paired:
+                store(m, at, fma(a, h0, fma(b, h1, fma(c, h2, fma(d, h3, load(m, at))))))
+            at += LANES
 
     @kernel
     def product(self, gain: int, slope: int) -> float:

@@ -30,8 +30,12 @@ class Ensemble(Learner):
     window: Fixed[float]  # of the tracker, or 0 without one
     stillness: Fixed[float]  # a row that moves less than this holds nothing new
     horizon: Fixed[int]
+    blending: Fixed[int]
+    period: Fixed[int]  # the trainer takes one sample in this many
     couple: Fixed[float]
     kick: Fixed[float]
+    slow: Fixed[float]
+    frac: Fixed[float]
     mask: Fixed[Pointer]  # 1 for each feature whose weight is free
     age: int  # samples learnt since the start or the last change
     changes: int
@@ -64,8 +68,11 @@ class Ensemble(Learner):
         mask, weights = by_feature(free).all(axis=0).astype(float), by_feature(weights)
         return cls(
             window=tracking * max(100, 3 * mask.size),
+            period=2 if shape.size > 1024 and not shape.context else 1,
             couple=0.25,
             kick=1.0,
+            slow=512,
+            frac=16,
             fresh=1e9,
             mask=mask,
             features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
@@ -142,8 +149,8 @@ class Ensemble(Learner):
             errors[output] = targets[output] - self.parts[output * PARTS + LINEAR]
         forgetting = 1 / LONGEST + self.couple * trust**2 / max(1.0, self.window)
         leverage = self.steady.learn(self.features, errors, forgetting, 1.0 if net.depth else pace)
-        if net.depth:
-            self.trainer.learn(row, targets, leverage / self.steady.size, max(8 / (self.age + 15), 1 / 512), pace)
+        if net.depth and self.age % self.period == 0:
+            self.trainer.learn(row, targets, leverage / self.steady.size, max(8 / (self.age + 15), 1 / self.slow), pace)
             self.follow_trainer(targets)
         if pace:
             self.decide()
@@ -164,7 +171,7 @@ class Ensemble(Learner):
     @kernel
     def follow_trainer(self, targets: Pointer) -> None:
         net, trained = self.net, self.trainer.net
-        rate = 1 / min(self.averaging, 1 + self.age / 16)
+        rate = 1 / min(self.averaging, 1 + self.age / self.frac)
         if self.held:
             rate = 0.0
             for output in range(net.outputs):
@@ -182,7 +189,7 @@ class Ensemble(Learner):
         changed, size = False, 0.0
         for output in range(self.net.outputs):
             referee = self.referees[output]
-            referee.decide(self.net.depth > 0 and not (self.held and self.paused))
+            referee.decide(self.blending > 0 and not (self.held and self.paused))
             if referee.sees_change(self.trainer.noise[output] if self.net.depth else 0.0):
                 changed, size = True, max(size, referee.plain.yy)
         if changed and self.age > DWELL + 2 * self.tracker.size:

@@ -54,6 +54,7 @@ class Referee(Struct):
     win: Fixed[float]
     quick: Fixed[float]
     floor: Fixed[float]
+    youth: Fixed[float]
     share: float
     trust: float
     offset: float  # the residual's mean, over a long time
@@ -73,13 +74,13 @@ class Referee(Struct):
     def build(cls, cautious: bool, share: float) -> Self:
         names = ("blend", "lately", "plain", "whitened", "lag_1", "lag_2", "rival")
         sums = dict.fromkeys(names, Regression(xx=TINY, yy=TINY))
-        tuning = {"dead": 0.3, "win": 0.25, "quick": 32, "floor": 0.02}
+        tuning = {"dead": 0.3, "win": 0.25, "quick": 32, "floor": 0.02, "youth": 8}
         return cls(cautious=cautious, window=4096 if cautious else 256, share=share, **tuning, **sums)
 
     @kernel
     def judge(self, target: float, linear: float, network: float, correction: float, age: int) -> None:
         young = 8 / (age + 7)
-        self.blend.add(network - linear, target - linear, max(young, 1 / self.window))
+        self.blend.add(network - linear, target - linear, max(self.youth / (age + self.youth - 1), 1 / self.window))
         residual = target - linear - self.share * (network - linear)
 
         slow, first = max(young, 1 / 1024), 0.0

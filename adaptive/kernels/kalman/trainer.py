@@ -17,7 +17,7 @@ from .memory import Memory
 
 PRIOR = 0.2  # of a weight's variance
 QUIETEST = 1e-9  # with less noise than this, rounding would make the covariance indefinite
-FULL = 400  # weights that get a full covariance
+FULL = 440  # weights that get a full covariance
 BUDGET = 40_000  # weights times the width of a block, beyond that
 
 
@@ -29,6 +29,7 @@ class Trainer(Struct):
     prior: Fixed[float]
     anneal: Fixed[float]
     rate: float
+    less: Fixed[float]
     places: Fixed[Pointer]  # of the free weights, in the covariance's order
     first: Fixed[Pointer]  # the weights to start afresh from
     noise: Pointer  # the error variance of each output
@@ -56,6 +57,7 @@ class Trainer(Struct):
             drift=drift,
             decay=1.0,
             anneal=3e3,
+            less=1 / 512,
             prior=prior,
             places=places,
             first=net.weights,
@@ -72,7 +74,7 @@ class Trainer(Struct):
     def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
         """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
         covariance, memory = self.covariance, self.past
-        self.rate = rate - 1 / 512
+        self.rate = max(0.0, rate - self.less)
         old, old_noise = 0.0, 1.0
         if memory.held:
             hardness = memory.recall(self.sample)
