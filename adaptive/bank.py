@@ -18,7 +18,7 @@ from .kernels.loop import FREE, FROZEN, LEARN
 from .kernels.members import Members
 from .kernels.pointers import FLOATS
 from .kernels.tour import latest_intervals
-from .predictor import Predictor
+from .predictor import MAX_FORECAST, Predictor
 from .storage import Arrays, Description, Stored, part, prefixed
 
 MAX_MEMBERS = 10**9
@@ -81,20 +81,19 @@ class Bank(Stored):
     def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
         """Each member's next `count` samples, as (count, members). It changes no state."""
         self._need_predictors("forecasts")
+        count = checks.whole("count", count, 0, max(1, MAX_FORECAST // self._count))
         sides: Any = [None] * self._count
         if known is not None:
             rows = self._by_member("known", known, shared=True)
             sides = np.broadcast_to(rows, (self._count, *rows.shape[1:]))
-        forecasts, failures = {}, {}
+        outputs = self._members.first.outputs if self._members else 1
+        result = np.full((count, self._count) if outputs == 1 else (count, self._count, outputs), np.nan)
+        failures = {}
         for member, side in enumerate(sides):
             try:
-                forecasts[member] = self._view(member).forecast(count, side)
+                result[:, member] = self._view(member).forecast(count, side)
             except ArithmeticError as error:
                 failures[member] = error
-        outputs = self._model._channels[1]
-        result = np.full((count, self._count) if outputs == 1 else (count, self._count, outputs), np.nan)
-        for member, forecast in forecasts.items():
-            result[:, member] = forecast
         return _unless_diverged(result, failures)
 
     def reset(self) -> None:

@@ -63,7 +63,7 @@ def predict(inputs, output, *options):
     subprocess.run(line, check=True, capture_output=True)
 
 
-def workers(files=16, samples=300_000):
+def workers(files=16, samples=150_000):
     """The whole command, from start to exit. The Dask workers are running already, and have done a short job each."""
     from distributed import LocalCluster
 
@@ -75,9 +75,12 @@ def workers(files=16, samples=300_000):
                 soundfile.write(folder / f"{number}.wav", 0.3 * signals(length)[1], 16000)
         dask, local = [], []
         for count in (1, 2):
-            with LocalCluster(
-                n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-            ) as cluster:
+            loopback = {
+                "host": "127.0.0.1",
+                "dashboard_address": "127.0.0.1:0",
+                "scheduler_kwargs": {"dashboard": False},
+            }
+            with LocalCluster(n_workers=count, threads_per_worker=1, **loopback) as cluster:
                 predict(short, short / f"dask{count}", "--scheduler", cluster.scheduler_address)
                 dask.append(seconds(predict, long, long / f"dask{count}", "--scheduler", cluster.scheduler_address))
             local.append(seconds(predict, long, long / f"local{count}", "--jobs", str(count)))

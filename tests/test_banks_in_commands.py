@@ -41,6 +41,7 @@ def test_each_channel_is_cleaned_of_noise_from_every_reference(command):
     command(f"cancel noisy.wav --reference reference.wav {QUICK} -o clean.wav --save m.npz")
     assert isinstance(load("m.npz"), Bank)
     assert_allclose(soundfile.read("clean.wav")[0][4:], 0, atol=1e-4)
+    assert "are separate" in command.refusal("apply m.npz reference.wav -o again.wav --series joint")
     command("apply m.npz reference.wav noisy.wav -o again.wav")
     assert_allclose(soundfile.read("again.wav")[0][4:], 0, atol=1e-4)
 

@@ -96,8 +96,8 @@ def apply(model: str, file: str, /, *more: str, job: Apply = Apply(), pairs: Pai
     file
         The input: a table or audio file, or - for standard input.
     more
-        The true output, to score the model against; for a model from cancel, the noisy signal. With a folder as -o:
-        more inputs, each a job of its own. Two folders pair their files by name.
+        The true output, to score the model against; for a model from cancel, the noisy signal.
+        With a folder as -o: more inputs, each a job of its own. Two folders pair their files by name.
     """
     job, files = replace(job, model_file=model), (file, *more)
     if many.applies(files, job.outputs, most=2):

@@ -22,15 +22,20 @@ Series = Annotated[
 
 def banked(model: Any, recording: Recording, series: str | None = None) -> Any:
     """A bank with a copy of the model for each target, if the recording or `series` calls for one."""
+    if is_bank(model) or (getattr(model, "_channels", None) or (0, 0))[1] > 1:
+        wired = "paired" if is_paired(model) else "separate" if is_bank(model) else "joint"
+        if series not in (None, wired):
+            raise ValueError(f"the saved model's series are {wired}, not {series}; leave out --series")
+        return model
     if not isinstance(model, adaptive.Identifier | adaptive.Predictor):
         return model
     inputs, count = len(recording.inputs), len(recording.targets or recording.inputs)
     matched = isinstance(model, adaptive.Identifier) and inputs == count
     if series == "paired" and not matched:
         raise ValueError("--series paired is for a system with as many inputs as targets; try --series separate")
-    if model._channels:  # it has learnt already, from one channel or from all of them
+    if model._channels:  # it has learnt already, with a single target
         paired = matched and model._channels == (1, 1)
-        wanted = bool(recording.rate or series) and model._channels[1] == 1 and (paired or bool(recording.targets))
+        wanted = bool(recording.rate or series) and (paired or bool(recording.targets))
     else:
         paired = series == "paired" or (series is None and matched and count > FEW)
         wanted = bool(recording.rate or series) or count > FEW

@@ -71,7 +71,7 @@ class Cancel:
 
     def _task(self, recording: Recording) -> Cancelling:
         if self.hum is None and not self.echo:
-            model, lag = align(self.model.make(adaptive.Identifier), recording, self.delay)
+            model, lag = align(self.model.make(adaptive.Identifier, or_bank=True), recording, self.delay)
             task = Cancelling(banked(model, recording, self.series), recording, lag=lag)
             task.compare_with_linear()
             return task

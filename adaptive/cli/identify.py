@@ -39,7 +39,7 @@ class Identify:
 
     def run(self, watch: Watch = UNWATCHED) -> Report:
         self.outputs.check([self.file, self.target_file], self.model.load)
-        model = self.model.make(adaptive.Identifier)
+        model = self.model.make(adaptive.Identifier, or_bank=True)
         with ExitStack() as stack:
             sources = columns.open_sources(stack, self.reading, self.file, self.target_file)
             recording = system_of(sources, model, self.input, self.target, self.trim)
@@ -57,8 +57,8 @@ def identify(file: str, /, *more: str, job: Identify = Identify(), pairs: Pairs 
     file
         The input; or a table or audio file with both input and target; or - for standard input.
     more
-        The target (the system's output), if it is in a file of its own. With a folder as -o: more files, or pairs
-        of them, each a job of its own. Two folders pair their files by name.
+        The target (the system's output), if it is in a file of its own.
+        With a folder as -o: more files or pairs, each a job of its own. Two folders pair their files by name.
     """
     files = (file, *more)
     if many.applies(files, job.outputs, most=2):

@@ -58,16 +58,14 @@ class ModelOptions:
         }
         return {name: value for name, value in (given | more).items() if value is not None}
 
-    def make(self, kind: Callable[..., Any], **more: Any) -> Any:
+    def make(self, kind: Callable[..., Any], or_bank: bool = False, **more: Any) -> Any:
         """A new model of this kind, or the loaded one if it agrees with every option that was given."""
         settings = self.settings(**more)
         if self.load is None:
             return kind(**settings)
         model = adaptive.load(self.load)
-        if type(lone(model)) is not kind:
-            raise ValueError(
-                f"{self.load} holds a saved {type(lone(model)).__name__}, and this job needs a saved {kind.__name__}"
-            )
+        if (found := type(lone(model) if or_bank else model)) is not kind:
+            raise ValueError(f"{self.load} holds a saved {found.__name__}, and this job needs a saved {kind.__name__}")
         for name, value in settings.items():
             asked = kind(**model.settings | {name: value})  # a model spells the value as the saved one does
             if asked.settings != model.settings:

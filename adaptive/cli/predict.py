@@ -55,7 +55,7 @@ class Predict:
             raise ValueError(f"--coverage is a share between 0 and 1, such as 0.9; got {self.coverage}")
         self.outputs.check([self.file], self.model.load)
         season = self.season and counts("--season", self.season)
-        model = self.model.make(adaptive.Predictor, horizon=self.horizon, season=season, feedback=None)
+        model = self.model.make(adaptive.Predictor, or_bank=True, horizon=self.horizon, season=season, feedback=None)
         with ExitStack() as stack:
             (source,) = columns.open_sources(stack, self.reading, self.file) or [self._generated()]
             recording = series_of(source, model, self.column or ("1",) * bool(self.signal), self.known)

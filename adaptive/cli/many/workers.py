@@ -1,11 +1,12 @@
 """Where the attempts are made. Both ways give (the order's number, its result), as each one ends."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
@@ -51,6 +52,7 @@ def on_cluster(orders: Sequence[Order], address: str) -> Results:
         from distributed import Client, as_completed
     except ImportError as error:
         raise ValueError("--scheduler needs the cluster extra: pip install 'adaptive-streams[cluster]'") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # the summary tells of faults, in plain words
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -71,6 +73,8 @@ def _result(future: Any, order: Order) -> Result:
         return future.result()
     except BrokenProcessPool:
         return failure(order, OSError("its process was killed, perhaps for want of memory"))
+    except CancelledError:
+        return failure(order, OSError("the scheduler was lost, or cancelled the job; run the command again"))
     except Exception as error:  # whatever it is, it must not stop the other files
         return failure(order, error)
 
