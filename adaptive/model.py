@@ -85,9 +85,12 @@ class Model(Stored):
             self._loop.empty()
 
     def __repr__(self) -> str:
-        wiring = ", ".join(f"{name}={value}" for name, value in self._wiring.items())
+        used = {name: value for name, value in self._wiring.items() if value and (name, value) != ("copy_every", 1)}
+        wiring = ", ".join(f"{name}={value}" for name, value in used.items())
         wiring += ", recurrent=True" if self._start.shape.context else ""
-        return f"{type(self).__name__}({wiring}, hidden={self._start.shape.hidden or 0}, rule={self._start.rule})"
+        hidden, rule = self._start.shape.hidden, self._start.rule
+        named = rule.describe()["name"] if rule == type(rule)() else rule
+        return f"{type(self).__name__}({wiring}, hidden={hidden if hidden[1:] else sum(hidden)}, rule={named!r})"
 
     def _new_network(self, inputs: int, outputs: int) -> Network:
         return Network(sum(map(len, self._lags(inputs, outputs))), self._hidden, outputs, **self._options)

@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 from streams.atomic import atomic_path
-from streams.pipes import STANDARD, Location, input_name, is_live, suffix
+from streams.pipes import STANDARD, Location, input_name, is_live, suffix, writing
 from streams.source import Block, Source, block_length
 
 _BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
@@ -116,13 +116,15 @@ class AudioWriter:
     @classmethod
     @contextmanager
     def open(cls, path: Location, format: AudioFormat, frames: int | None = None) -> Iterator[AudioWriter]:
-        """A writer to "-", or to a file that appears when the block ends well.
+        """A writer to "-" or a named pipe, or to a file that appears when the block ends well.
 
         The file's ending picks the container. `frames`, if known, lets a WAV of over 4 GB become RF64.
         """
-        if path == STANDARD:
+        if path == STANDARD or (os.path.exists(path) and is_live(path)):
             format = format if format.subtype in _BYTES else replace(format, subtype="PCM_16")
-            yield cls(_Pipe(format), format)
+            format = replace(format, container=container_for(path) or format.container)
+            with writing(path) as pipe:
+                yield cls(_Pipe(pipe, format), format)
             return
         format = _fitted(format, path, frames)
         with atomic_path(path) as temporary, _Disk(temporary, "w+") as disk:
@@ -196,10 +198,10 @@ class _Disk(io.FileIO):
 
 
 class _Pipe:
-    """WAV or raw PCM on standard output. libsndfile will not write a header that it cannot go back to."""
+    """WAV or raw PCM on a pipe. libsndfile will not write a header that it cannot go back to."""
 
-    def __init__(self, format: AudioFormat) -> None:
-        self._format = format
+    def __init__(self, pipe: io.BufferedIOBase, format: AudioFormat) -> None:
+        self._pipe, self._format = pipe, format
         if format.container != "RAW":
             width = _BYTES[format.subtype]
             frame = width * format.channels
@@ -207,11 +209,11 @@ class _Pipe:
             described = struct.pack("<HHIIHH", *fields, frame, 8 * width) + bytes(2 * (fields[0] != 1))
             chunks = b"WAVEfmt " + struct.pack("<I", len(described)) + described
             chunks += b"data" + struct.pack("<I", _UNKNOWN_LENGTH)
-            sys.stdout.buffer.write(b"RIFF" + struct.pack("<I", len(chunks) + _UNKNOWN_LENGTH) + chunks)
+            self._pipe.write(b"RIFF" + struct.pack("<I", len(chunks) + _UNKNOWN_LENGTH) + chunks)
 
     def write(self, samples: np.ndarray) -> None:
         encoded = io.BytesIO()
         with soundfile.SoundFile(encoded, "w", **self._format.raw()) as file:
             file.write(samples)
-        sys.stdout.buffer.write(encoded.getvalue())
-        sys.stdout.buffer.flush()
+        self._pipe.write(encoded.getvalue())
+        self._pipe.flush()

@@ -2,6 +2,7 @@ import io
 import os
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -113,6 +114,15 @@ def test_wav_on_standard_output_is_a_wav(capsysbinary, subtype):
     samples, rate = soundfile.read(io.BytesIO(capsysbinary.readouterr().out))
     np.testing.assert_allclose(samples, noise(100, 2), atol=0.02)
     assert rate == 8000
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "out.wav")
+    with ThreadPoolExecutor() as listener:
+        heard = listener.submit(pipe.read_bytes)
+        with AudioWriter.open(pipe, AudioFormat(8000)) as writer:
+            writer.write(np.array([0.25, -0.5]))
+    assert soundfile.read(io.BytesIO(heard.result()))[0].tolist() == [0.25, -0.5] and pipe.is_fifo()
 
 
 def test_a_file_that_is_not_audio_is_refused_by_name(tmp_path):

@@ -5,6 +5,8 @@ one from the command line. `run.py` streams a `Task` from a `Recording` to the o
 talks to the terminal.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -42,6 +44,9 @@ for _place, (_name, _summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status. A command may return a status of its own."""
+    if arguments is None:  # the process is ours: do not comb Numba's million objects as they load, nor at exit
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -9,7 +9,7 @@ import numpy as np
 from adaptive.cli.banks import is_bank, is_paired, like, lone
 
 _WIRING = ("taps", "feedback", "delay", "horizon", "season")
-_MOST_WEIGHTS = 4096
+_MOST_WEIGHTS = 1100  # past this, even two spans would keep the user waiting
 
 
 class Lag:
@@ -53,9 +53,10 @@ class LinearBaseline:
         else:
             weights = inputs * len(model.lags) + outputs * model.feedback
         self.too_large = weights > _MOST_WEIGHTS
-        self._settling = reach(model) + horizon + max(512, 2 * weights)
+        learning = max(512, 2 * weights)
+        self._settling = reach(model) + horizon + learning  # the start of a span, which is not scored
         cycle = math.lcm(*getattr(model, "seasons", ()))  # a gap of whole cycles keeps the seasons' phase
-        self._span = self._period = math.ceil(4 * self._settling / cycle) * cycle
+        self._span = self._period = math.ceil((self._settling + max(2048, learning)) / cycle) * cycle
         self._position, self._allowance = 0, 0.0
         # Rough costs of a sample, in multiplications; the constants stand for the fixed overheads.
         own_cost = weights**2 + 1000
@@ -65,13 +66,15 @@ class LinearBaseline:
             self._allowance = 2**28 / (members * own_cost)  # samples that take too little time to be worth saving
             self._period = self._span * max(int(4 * own_cost / model_cost), 2)
             if frames is not None:
-                affordable = frames < max(self._allowance, 3 * self._span)
-                self._period = self._span if affordable else min(self._period, frames // 3 // cycle * cycle)
+                # An even number of spans, so that one opens the second half; 16 or more if time allows.
+                spans = 2 * min(max(int(4 * self._allowance / self._span), 1), 8)
+                spread = min(self._period, math.ceil(frames / spans / cycle) * cycle)
+                self._period = self._span if frames < self._allowance else max(spread, self._span)
                 self._allowance = 0
 
     @property
     def on_spans(self) -> bool:
-        return self._period > self._span and self._position > self._allowance + self._span
+        return self._period > self._span and self._position > max(self._allowance, self._span)
 
     def restart(self) -> None:
         """Go back to the start of the record, keeping what was learnt."""

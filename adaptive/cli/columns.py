@@ -35,8 +35,9 @@ def obvious(source: Source, option: str, taken: Sequence[int] = (), count: int =
     if not left:
         raise ValueError(f"{source.name} has no column of numbers left for {option}; it has: {_every(source)}")
     if len(left) > count and not source.rate:
+        doubt = " (or if a comma marks its decimals, say --decimal ,)" if source.names == ["1", "2"] else ""
         raise ValueError(
-            f"{source.name} has several numeric columns: {source.listing(left)}; choose with {option} NAME"
+            f"{source.name} has several numeric columns: {source.listing(left)}; choose with {option} NAME{doubt}"
         )
     return left
 

@@ -134,7 +134,7 @@ class Cancelling(Estimating):
         if self.recording.live or self.model.samples:
             return
         length = min(REHEARSAL, self.recording.frames or 0)
-        for pair in watch.follow(self.recording.opening(length), "listening", length):
+        for pair in watch.follow(self.strides(self.recording.opening(length)), "listening", length):
             self.process(pair, tabulated=False)
         self.model.reset()
         if self.linear:

@@ -98,7 +98,7 @@ class Report:
                 own = _figures(score, channel)
                 row = [_in_decibels(own["nmse_db"]), figure(own["rms"]), figure(own["worst"])]
                 rows.append([f"  {LABELS[name]}", *row, f"{figure(own['percent'])} %"])
-            with_percent = math.isfinite(next(iter(scores.values())).percent[channel])
+            with_percent = not self.rate and math.isfinite(next(iter(scores.values())).percent[channel])
             tables.append(aligned([row if with_percent else row[:-1] for row in rows]))
         return tables
 
@@ -132,8 +132,8 @@ def figure(value: float, digits: int = 3) -> str:
         return "-"
     if value == 0 or not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
-    decimals = digits - 1 - math.floor(math.log10(abs(value)))
-    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -91,7 +91,8 @@ def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch, see_it_throug
 
     try:
         with Background() as background:
-            for pair in watch.follow(recording.pairs(times=sink.tabulated), task.command, recording.frames):
+            pairs = task.strides(recording.pairs(times=sink.tabulated))
+            for pair in watch.follow(pairs, task.command, recording.frames):
                 if not tally.started:  # the first sample goes alone, so that compiling is no part of the speed
                     deliver(pair[:1], task.process(pair[:1], sink.tabulated))
                     pair, tally.started = pair[1:], time.perf_counter()

@@ -1,5 +1,6 @@
 """What a command does with each block of samples."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,13 @@ class Task:
         elif self.linear and self.linear.on_spans:
             report.remarks.append("The linear baseline was scored on evenly spaced spans, to save time.")
 
+    def strides(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """The same samples, in blocks short enough for a slow rule to show progress and to heed Ctrl-C."""
+        slow = self.model.settings.get("rule", {}).get("name") == "kalman"
+        for pair in pairs:
+            stride = max(4096 // len(self.names), 64) if slow else len(pair)
+            yield from (pair[start : start + stride] for start in range(0, len(pair), stride))
+
     def compare_with_linear(self) -> None:
         channels = len(self.recording.inputs), len(self.recording.targets)
         self.linear = LinearBaseline(self.model, channels, self.recording.frames)
@@ -80,7 +88,7 @@ class Task:
         source = self.recording.sources[0 if inputs else -1]
         columns = self.recording.inputs if inputs else self.recording.targets
         name = Path(source.name).name
-        if source.rate and len(columns) == len(source.names):
+        if len(columns) == len(source.names) and (source.rate or len(columns) == 1):
             return name
         numbered = "channel " if source.rate else "column " if source.names[columns[0]].isdecimal() else ""
         shared = inputs and self.recording.targets and source is self.recording.source

@@ -126,6 +126,7 @@ class TableReader(Source):
         import pyarrow as pa
         from pyarrow import csv as arrow
 
+        pa.enable_signal_handlers(False)  # Arrow's own can swallow a Ctrl-C that comes as a chunk ends
         types = {str(column): pa.float64() for column in columns} | {str(column): pa.string() for column in text}
         try:
             table = arrow.read_csv(
