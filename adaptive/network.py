@@ -19,6 +19,7 @@ from .kernels.identification import Identification
 from .kernels.layers import Shape
 from .kernels.loop import LEARN, Loop
 from .kernels.pointers import FLOATS
+from .kernels.recurrent import SETTLING
 from .rules import Rule, Task, as_rule
 from .storage import Arrays, Description, Stored, part, prefixed
 
@@ -131,6 +132,7 @@ class Network(Stored):
         fitted = fit(self, *self._recordings(rows, targets), False, options)
         self._resize(fitted.shape.hidden, fitted.weights)
         self.free, self.units, self.history = fitted.free, fitted.units, fitted.history
+        self._context[:] = fitted.context
         return self
 
     def jacobian(self, rows: ArrayLike) -> tuple[Floats, Floats]:
@@ -227,6 +229,8 @@ class Network(Stored):
         for matrix, biases in zip(layers[::2], layers[1::2], strict=True):
             matrix[:] = generator.standard_normal(matrix.shape) / np.sqrt(matrix.shape[1])
             biases[:] = 0.5 * generator.standard_normal(biases.shape)
+        if self.shape.context:
+            layers[0][:, self.shape.given :] /= 2  # so that the loops start stable
         if self.shape.radial:
             inputs, units = self.shape.inputs, self.shape.hidden[0]
             layers[1][:] = units ** (1 / max(2, inputs)) / (2 * np.sqrt(inputs))  # neighbours overlap
@@ -257,6 +261,11 @@ class Network(Stored):
         network._restart()
         vars(network).pop("_evaluate", None)
         return network
+
+    def _settle(self) -> None:
+        """Take the context of a long rest, with every input at its centre."""
+        self._context[:] = 0
+        self._evaluate(np.tile(self.units.input_centre, SETTLING), np.empty(SETTLING * self.shape.outputs), SETTLING)
 
     def _resize(self, hidden: tuple[int, ...], weights: Floats) -> None:
         """Take on other hidden layers, in the same units."""

@@ -70,6 +70,8 @@ def header(tmp_path):
         {"taps": [0, 47, 1], "hidden": (4, 3, 2), "activation": "sigmoid"},
         {"activation": "relu", "bypass": False},
         {"activation": "sign"},
+        {"activation": "rbf", "hidden": (3, 2)},
+        {"recurrent": True, "feedback": 1, "hidden": (3, 2)},
         {"hidden": 0, "rule": "rls", "scale": False, "bias": False},
     ],
     ids=str,
@@ -210,3 +212,19 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_written(tmp_path, mod
     with pytest.raises(ValueError, match=message):
         export(model(), tmp_path / file)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_graph_computes_radial_units(tmp_path):
+    model, rows = trained(Identifier(4, (3, 2), activation="rbf"), *system()), system(4)[0]
+    export(model, tmp_path / "plant.onnx", "double")
+    assert_allclose(run_onnx(tmp_path / "plant.onnx", rows), model.network(rows), atol=1e-9)
+
+
+def test_the_graph_of_a_recurrent_model_is_one_step_that_passes_its_context_on(tmp_path):
+    model, rows = trained(Identifier(4, (3, 2), recurrent=True), *system()), system(4)[0][:50]
+    export(model, tmp_path / "plant.onnx", "double")
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "plant.onnx")
+    context = np.array([json.loads(session.get_modelmeta().custom_metadata_map["context"])])
+    for row, expected in zip(rows, model.network(rows), strict=True):
+        output, context = session.run(None, {"rows": row[None], "context": context})
+        assert output.item() == pytest.approx(expected, abs=1e-9)

@@ -31,13 +31,12 @@ def fit(
     network.units = record.units
     shape, runs = network.shape, _runs(record, simulator, options)
     if shape.context:
-        cost = RecurrentCost(shape, record, 2048)
-        network.history = train(
-            network, cost, options, [RecurrentCost(shape, record, max(runs), True, cost.meter)] if runs else []
-        )
+        memory = RecurrentCost(shape, record)
+        free_runs = [RecurrentCost(shape, record, steps, True, memory.meter) for steps in runs[-1:]]
+        network.history = train(network, memory, options, free_runs)
+        network._settle()
         return network
     cost = Cost(network.shape, record)
-    runs = _runs(record, simulator, options)
     refinements = [FreeRunCost(network.shape, record, steps, cost.meter, steps // 16) for steps in runs]
     network.history = train(network, cost, options, refinements)
     return network

@@ -17,6 +17,8 @@ from .objective import FIRST_DAMPING, Objective
 from .options import Options
 from .progress import reporter
 from .pruning import prune
+from .recurrence import RecurrentCost
+from .soap import soap
 
 LEAST_WORK = 5e9  # operations: a third of a second, on a core of 15 GFLOPS
 MOST_WORK = 3.2e12  # three and a half minutes
@@ -27,6 +29,7 @@ SMALL = 1500  # examples: below this, decay from the evidence guards better than
 VALIDATION = 0.2
 SCOUTING = 12  # iterations of a start in each stage
 MOST_STARTS = 8
+EXPLORING = 0.4  # of a recurrent network's budget, for stochastic descent
 GROWTH_WORK = 6e11
 GROWTH_EXAMPLES = 6000
 
@@ -86,7 +89,7 @@ class Trainer:
         self.ending = self.meter.operations + self.budget
 
         # A very long record is thinned, so that the budget still buys enough passes over it.
-        passes = 20 if self.linear and len(costs) == 1 else 1000
+        passes = 20 if self.linear and len(costs) == 1 else 50 if network.shape.context else 1000
         examples = len(first.examples) * options.effort * most / (passes * costs[-1].work)
         costs = [cost if options.iterations else cost.thinned(max(examples, 2000), self.generator) for cost in costs]
         needed = iteration_work(costs[0]) * (1 if self.linear else FEWEST_ITERATIONS)
@@ -130,14 +133,15 @@ class Trainer:
     def scout(self) -> tuple[Trial, Stage]:
         """The best of several starts, each taken briefly through every stage, and the stage to go on with."""
         options, stages = self.options, self.stages
-        if not options.iterations:
+        single = options.iterations or options.resume or self.network.shape.context
+        if not single:
             stages = [self.thinned(stage, self.few_examples) for stage in stages]
         iterations = SCOUTING * (1 if options.method == "lm" else 4)
         work = SCOUTING * sum(iteration_work(stage.training) for stage in stages)
         starts = options.restarts or 1
-        if not (options.restarts or options.iterations or options.resume or self.linear) and options.method == "lm":
+        if not (options.restarts or single or self.linear) and options.method == "lm":
             starts = int(np.clip(0.3 * self.budget / work, 1, MOST_STARTS * max(1, options.effort)))
-        work = 0.5 * self.budget / starts / len(stages)
+        work = (0.2 if single else 0.5) * self.budget / starts / len(stages)
 
         plain, refined = [], []
         for index in range(starts):
@@ -169,6 +173,9 @@ class Trainer:
         rows = cost.record.table(cost.examples[:: 1 + len(cost.examples) // 1024])[0] if cost.shape.radial else None
         resumed = self.options.resume and index == 0
         weights = network.weights if resumed else network.random_weights(self.generator, rows)
+        if isinstance(cost, RecurrentCost) and not resumed and self.options.method in ("lm", "lbfgs"):
+            work = EXPLORING * self.budget / (self.options.restarts or 1)
+            weights = soap(cost.parts(), weights, network.free, work, self.generator, self.report)
         objective = Objective(cost, network.free, self.decay, self.generator)
         if objective.tuned and index % 2:  # a function that is hard to find looks like noise, and decay would end it
             objective.decay /= 1000

@@ -43,12 +43,19 @@ class Diagram:
     seasons: list[int] = field(default_factory=list)
     scalers: list[Any] = field(default_factory=list)  # of the series
     last: Floats | None = None
+    context: Floats | None = None  # a recurrent network's, at the start of a recording
 
     @classmethod
     def of(cls, model: Any) -> Self:
         if isinstance(model, Network):
             columns = np.arange(model.shape.given)[:, None]
-            return cls(model, [Line("x", [0], columns, model.units.input_centre)], model.notes, delayed=False)
+            return cls(
+                model,
+                [Line("x", [0], columns, model.units.input_centre)],
+                model.notes,
+                delayed=False,
+                context=model.context,
+            )
         if not isinstance(model, Identifier | Predictor):
             cure = "; export one member, bank[i]" if isinstance(model, Bank) else ""
             raise ValueError(
@@ -65,11 +72,29 @@ class Diagram:
             if len(channels) and (own := lags[channels[0]]):
                 rest = np.array([scalers[channel].centre for channel in channels])
                 lines.append(Line(name, own, starts[channels, None] + np.arange(len(own)), rest))
+        context = _resting_context(loop)
         if isinstance(model, Identifier):
-            return cls(model.network, lines, model.notes)
+            return cls(model.network, lines, model.notes, context=context)
         return cls(
-            model.twin, lines, model.notes, True, model.horizon, model.seasons, scalers[loop.inputs :], loop.last
+            model.twin,
+            lines,
+            model.notes,
+            True,
+            model.horizon,
+            model.seasons,
+            scalers[loop.inputs :],
+            loop.last,
+            context,
         )
+
+
+def _resting_context(loop: Any) -> Floats | None:
+    if not loop.learner.net.context:
+        return None
+    loop = loop.copy()
+    loop.empty()
+    history = loop.history
+    return history.contexts[(history.head - 1) % history.kept, : history.units].astype(float)
 
 
 def rounded(values: ArrayLike, dtype: str) -> NDArray[Any]:

@@ -73,6 +73,8 @@ def graph(diagram: Diagram, dtype: str) -> onnx.ModelProto:
     row_layout = [{"signal": line.name, "channels": line.channels, "lags": line.lags} for line in diagram.lines]
     facts = {"row": row_layout, "horizon": diagram.horizon, "seasons": diagram.seasons}
     facts |= {key: diagram.notes[key] for key in ("inputs", "targets", "rate", "advance") if key in diagram.notes}
+    if shape.context:
+        facts["context"] = np.array(diagram.context).tolist()
     helper.set_model_props(model, {key: json.dumps(value) for key, value in facts.items()})
     return model
 

@@ -36,7 +36,7 @@ def header(diagram: Diagram, name: str, dtype: str) -> str:
         columns += line.columns.ravel().tolist()
     columns += range(network.shape.given, network.shape.inputs)
     source.fields.append(f"$_real row[{len(columns)}];")
-    body = gather + _network(source, network, columns)
+    body = gather + _network(source, network, columns) + _context(source, diagram, len(columns))
     source.function("The network's answer to what the lines hold.", "void $_answer($_state *s, double *out)", body)
     (_prediction if diagram.horizon else _identification)(source, diagram)
     source.function("Start a recording: empty the delay lines.", "void $_init($_state *s)", source.starts)
@@ -134,15 +134,16 @@ def _network(source: Source, network: Network, columns: list[int]) -> list[str]:
     scale = source.table("out_scale", network.units.output_scale, "double")
     start = f"$_real sum = {source.table('out_bias', offsets)}[i];"
     statements.append(loop("i", len(offsets), start, *terms, f"out[i] = {centre}[i] + {scale}[i] * (double)sum;"))
-    return statements + _context(source, network.shape.context, len(columns))
+    return statements
 
 
-def _context(source: Source, units: int, columns: int) -> list[str]:
+def _context(source: Source, diagram: Diagram, columns: int) -> list[str]:
     """A recurrent network's row ends with running averages of its first layer."""
+    units = diagram.network.shape.context
     if not units:
         return []
     context, leak = f"s->row[{columns - units} + i]", source.table("leak", leaks(units))
-    source.starts.append(loop("i", units, f"{context} = 0;"))
+    source.starts.append(loop("i", units, f"{context} = {source.table('rest', np.array(diagram.context))}[i];"))
     return [loop("i", units, f"{context} += {leak}[i] * ((h1[i] < {CEILING:g} ? h1[i] : {CEILING:g}) - {context});")]
 
 

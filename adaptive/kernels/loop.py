@@ -9,7 +9,7 @@ from .function import Function
 from .history import LARGEST, History
 from .learner import Learner
 from .pointers import Pointer
-from .recurrent import RecurrentHistory
+from .recurrent import SETTLING, RecurrentHistory
 from .scaling import ACCEPTED, HUGE, MISSING, REVIEW, Scaler
 from .struct import Fixed, Struct, Switch
 
@@ -67,7 +67,16 @@ class Loop(Struct):
 
     def empty(self) -> None:
         self.history.empty()
+        if self.learner.net.context:
+            self.bind(Loop.settle)()
         self.started, self.filling, self.blind, self.waited = self.count, self.reach, 0, 0
+
+    def settle(self) -> None:
+        """Give a recurrent network the context that goes with an empty line: that of a long rest."""
+        for _ in range(SETTLING):
+            self.history.advance()
+            self.learner.net.forward(self.history.row(0))
+            self.history.carry(self.learner.net)
 
     def recover(self) -> None:
         self.learner.recover()

@@ -19,7 +19,8 @@ from .pointers import Pointer
 from .struct import Fixed
 from .vectors import LANES, Vector, fma, larger, load, padded, smaller, splat, store
 
-SPANS = (1, 16, 1, 4, 2, 64, 1, 8)  # of the units' averages, in samples, over and over
+SPANS = (1, 16, 1, 4, 2, 64, 1, 8, 1, 256, 1, 32, 2, 128, 1, 4)  # of the units' averages, in samples, over and over
+SETTLING = 1024  # samples in which a context forgets where it began
 CEILING = 16.0  # on the activity that enters the context, so that not even relu units can run away
 GROUP = 16  # units, a power of two
 STEEPEST = 100.0  # of a slope in the trace, which grows without end where the units are chaotic

@@ -9,23 +9,22 @@ from .compiler import inline, kernel
 from .free_run import BOUND
 from .layers import Shape
 from .pointers import Pointer
-from .recurrent import average, leaks
+from .recurrent import CEILING, SETTLING, average, leaks
 from .struct import Fixed
 from .sweep import DESCEND, JUDGE, Sweep
-from .vectors import LANES, fma, load, padded, store
+from .vectors import LANES, fma, if_positive, load, padded, store
 
 FADED = 1e-4  # a row of the Jacobian goes back in time until its slopes have lost this much of their power
 TINY = 1e-100  # adding and removing it flushes subnormal numbers, which are slow
 
 
 class TimeSweep(Sweep):
-    """Each call is one run. It starts from an empty context, up to `warm_up` samples before its first example.
+    """Each call is one run. It starts from an empty context, `SETTLING` samples before its first example.
 
-    From that example on, any taps that are fed back take the network's own outputs, as in `FreeSweep`.
-    `net` is a plain network, on the row with its context.
+    Before a recording begins, the taps are at rest. From the first example on, any that are fed back take the
+    network's own outputs, as in `FreeSweep`. `net` is a plain network, on the row with its context.
     """
 
-    warm_up: Fixed[int]
     origins: Fixed[Pointer]  # the first sample of each recording that has a full row, and then a sentinel
     taps: Fixed[int]  # that are fed back: the last columns before the context
     lags: Fixed[Pointer]  # of each
@@ -35,19 +34,18 @@ class TimeSweep(Sweep):
     units: Fixed[int]
     leaks: Fixed[Pointer]
     start: int  # the run's first sample
-    freed: int  # the step of its first example
     frames: Pointer  # one for each step
     trail: Pointer  # the outputs, (steps, outputs)
     owed: Pointer  # slopes with respect to them that are yet to be sent back
     pull: Pointer  # the slope with respect to the context
 
     @staticmethod
-    def fields(shape: Shape, fed: list[list[int]], origins: Pointer, steps: int, warm_up: int) -> dict[str, Any]:
-        """What `build` needs for runs of up to `steps` samples, warm-up included. `fed` lists each target's taps."""
+    def fields(shape: Shape, fed: list[list[int]], origins: Pointer, steps: int) -> dict[str, Any]:
+        """What `build` needs for runs of up to `steps` samples. `fed` lists the taps of each target."""
+        steps += SETTLING
         lags = np.array([lag for own in fed for lag in own], np.int32)
         row_size, units, stride = padded(shape.inputs) + LANES, sum(map(padded, shape.hidden)), padded(shape.context)
         return {
-            "warm_up": warm_up,
             "origins": np.append(origins, np.iinfo(np.int64).max),
             "taps": lags.size,
             "lags": lags,
@@ -80,35 +78,39 @@ class TimeSweep(Sweep):
 
     def sketch(
         self, samples: Pointer, examples: Pointer, count: int, group: int, signs: Pointer, slopes: Pointer
-    ) -> None:
+    ) -> int:
         """For each `group` of examples and each output, write the sum of their rows of J, each times its sign.
 
         A row costs a walk back through the network's memory, and a sum of neighbours costs little more.
+        Returns the steps walked.
         """
         self.play(samples, examples[0], examples[count - 1])
-        outputs = self.net.outputs
+        outputs, walked = self.net.outputs, count + SETTLING
         for first in range(0, count, group):
             stop = min(first + group, count)
             for output in range(outputs):
                 for k in range(first, stop):
                     self.owed[(examples[k] - self.start) * outputs + output] = signs[k]
                 fill(self.gradient, 0.0, self.net.size)
-                self.retrace(examples[stop - 1] - self.start, examples[first] - self.start)
+                walked += self.retrace(examples[stop - 1] - self.start, examples[first] - self.start)
                 self.flatten(self.gradient, slopes + (first // group * outputs + output) * self.size)
+        return walked
 
     @kernel
     def play(self, samples: Pointer, first: int, last: int) -> None:
         net, recording = self.net, 0
         while self.origins[recording + 1] <= first:
             recording += 1
-        self.start = max(self.origins[recording], first - self.warm_up)
-        self.freed, given = first - self.start, net.inputs - net.context
+        self.start, given = first - SETTLING, net.inputs - net.context
         for step in range(last - self.start + 1):
-            row, frame = self.frame(step), samples + (self.start + step) * self.channels
-            for column in range(given):
-                row[column] = frame[self.offsets[column]]
+            row, sample = self.frame(step), self.start + step
+            if sample < self.origins[recording]:
+                fill(row, 0.0, given)
+            else:
+                for column in range(given):
+                    row[column] = samples[sample * self.channels + self.offsets[column]]
             for tap in range(self.taps):
-                if step - self.lags[tap] >= self.freed:
+                if step - self.lags[tap] >= SETTLING:
                     fed = self.trail[(step - self.lags[tap]) * net.outputs + self.sources[tap]]
                     row[given - self.taps + tap] = max(-BOUND, min(BOUND, fed))
             outputs = net.forward(row)
@@ -121,8 +123,8 @@ class TimeSweep(Sweep):
             copy(row + (self.row_size + self.units), net.slope, self.units)
 
     @kernel
-    def retrace(self, last: int, first: int) -> None:
-        """Send `owed` back into `gradient`, from step `last` to step `first`, and on until it has faded."""
+    def retrace(self, last: int, first: int) -> int:
+        """Send `owed` back into `gradient`, from step `last` to step `first`, and on until it fades. Counts steps."""
         net, errors, pull = self.net, self.errors, self.pull
         given, peak, faint = net.inputs - net.context, 0.0, 0
         fill(pull, 0.0, net.context)
@@ -136,13 +138,14 @@ class TimeSweep(Sweep):
             net.backward(errors)
             for unit in range(0, net.context, LANES):
                 leak, pulled = load(self.leaks, unit), load(pull, unit)
-                store(net.delta, unit, fma(leak * pulled, load(net.slope, unit), load(net.delta, unit)))
+                slope = if_positive(CEILING - load(net.activity, unit), load(net.slope, unit), 0.0)
+                store(net.delta, unit, fma(leak * pulled, slope, load(net.delta, unit)))
                 store(pull, unit, fma(-leak, pulled, pulled) + TINY - TINY)
             net.add_gradient(self.gradient, 1.0, row, errors)
             for unit in range(net.context):
                 pull[unit] += net.input_slope(given + unit, errors)
             for tap in range(self.taps):
-                if step - self.lags[tap] >= self.freed:
+                if step - self.lags[tap] >= SETTLING:
                     at = (step - self.lags[tap]) * net.outputs + self.sources[tap]
                     self.owed[at] += net.input_slope(given - self.taps + tap, errors)
 
@@ -152,7 +155,8 @@ class TimeSweep(Sweep):
             if faint > self.longest:
                 unpaid = min(step, self.longest) * net.outputs
                 fill(self.owed + (step * net.outputs - unpaid), 0.0, unpaid)
-                return
+                return last - step
+        return last
 
     @inline
     def frame(self, step: int) -> Pointer:
