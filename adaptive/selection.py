@@ -28,19 +28,19 @@ def cross_validate(model: M, x: Any, y: Any = None, *, folds: int = 4, **options
     recordings = model._recordings(x, y)[0]
     if len(recordings) > 1:
         raise ValueError(f"cross validation takes one recording; got {len(recordings)}")
-    x, y, targets = checks.frames("x", x), None if y is None else checks.frames("y", y), recordings[0][1]
+    x, y, targets = checks.frames("x", x), y if y is None else checks.frames("y", y), recordings[0][1]
     folds = checks.whole("folds", folds, 1, max(1, len(x) // 4))
-    edges, errors = np.linspace(len(x) // 2, len(x), folds + 1).astype(int), []
+    edges, errors = np.linspace(len(x) // 2, len(x), folds + 1).astype(int), list[float]()
     variances = np.ma.masked_invalid(targets).var(axis=0)
     for start, stop in itertools.pairwise(edges):
-        fitted = type(model)(**model.settings).fit(x[:start], None if y is None else y[:start], **options)
+        fitted = _like(model).fit(x[:start], None if y is None else y[:start], **options)
         try:
             estimates = _estimates(fitted, x[start:stop], None if y is None else y[start:stop])
         except ArithmeticError:
             errors.append(np.inf)
         else:
             misses = np.ma.masked_invalid(targets[start:stop]) - estimates.reshape(stop - start, -1)
-            errors.append(np.ma.filled(np.ma.mean(misses**2 / variances), np.nan))
+            errors.append(float(np.ma.filled(np.ma.mean(misses**2 / variances), np.nan)))
     return np.array(errors, float)
 
 
@@ -70,7 +70,7 @@ def choose(
             listed[checks.one_of(f"a size of a {type(model).__name__}", name, model.settings)] = values
     checks.whole("the number of combinations", int(np.prod(list(map(len, listed.values())))), 1, MAX_CANDIDATES)
     sizes = [dict(zip(listed, values, strict=True)) for values in itertools.product(*listed.values())]
-    candidates = [type(model)(**model.settings | size) for size in sizes]
+    candidates = [_like(model, **size) for size in sizes]
 
     scores = []
     for candidate in candidates:
@@ -81,12 +81,17 @@ def choose(
             errors = cross_validate(candidate, x, y, folds=folds, **options)
             scores.append(float(np.mean(errors[~np.isnan(errors)])) if not np.isnan(errors).all() else np.inf)
     tied = [one for one, score in zip(candidates, scores, strict=True) if score <= TIE * min(scores) + 1e-16]
-    chosen = type(model)(**min(tied, key=lambda one: getattr(one, "network", one).shape.size).settings)
+    chosen = _like(min(tied, key=lambda one: getattr(one, "network", one).shape.size))
     chosen.fit(x, y, **options).history["candidates"] = [
         {name: one.settings[name] for name in listed} | {by: score if score < np.inf else None}
         for one, score in zip(candidates, scores, strict=True)
     ]
     return chosen
+
+
+def _like(model: Any, **sizes: Any) -> Any:
+    """A new model with the same settings, but for `sizes`."""
+    return type(model)(**model.settings | sizes)
 
 
 def _estimates(model: Identifier | Predictor | Network, x: Floats, y: Floats | None) -> Floats:

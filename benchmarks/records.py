@@ -8,6 +8,7 @@ compilation. No size is chosen by a test span.
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def silverbox(data):
 def wiener_hammerstein(data):
     """Schoukens, Suykens and Ljung 2009."""
     record = read(data, "wiener-hammerstein")
-    model, seconds = timed(Identifier(taps=24, feedback=6, hidden=16).fit, *record[5200:105200].T)
+    model, seconds = timed(Identifier(taps=36, feedback=6, hidden=14).fit, *record[5200:105200].T)
     return f"{model}: {1000 * free_run(model, record[105200:184000]):.3f} mV in {seconds:.0f} s; best known 0.241"
 
 
@@ -45,11 +46,11 @@ def tanks(data):
 
 def lorenz(_):
     """Lyapunov times for which a forecast stays within 0.4 standard deviations, on five trajectories."""
-    runs = [np.split(lorenz_signal(6500, seed=seed), [5000]) for seed in range(5)]
+    runs = [np.split(lorenz_signal(6000, seed=seed), [5000]) for seed in range(5)]
     fits = [timed(Predictor(taps=1, hidden=32).fit, past) for past, _ in runs]
-    ours = [valid_time(model.forecast(1500), future) for (model, _), (_, future) in zip(fits, runs, strict=True)]
+    ours = [valid_time(model.forecast(1000), future) for (model, _), (_, future) in zip(fits, runs, strict=True)]
     settings = [(radius, gain, ridge) for radius in (0.3, 0.8) for gain in (0.3, 1.0) for ridge in (1e-11, 1e-8)]
-    peers = [[valid_time(reservoir_forecast(past, 1500, *one), future) for past, future in runs] for one in settings]
+    peers = [[valid_time(reservoir_forecast(past, 1000, *one), future) for past, future in runs] for one in settings]
     peer = max(peers, key=np.median)
     return (
         f"{fits[0][0]}: {median_of(ours, 1)} in {fits[-1][1]:.1f} s each; reservoirpy with 500 units, at its best of "
@@ -99,7 +100,8 @@ def reservoir_forecast(past, count, radius, gain, ridge):
     bias = np.random.default_rng(0).uniform(-1, 1, 500)
     reservoir = Reservoir(500, sr=radius, input_scaling=gain, input_connectivity=1.0, bias=bias, seed=0)
     states = reservoir.run(scaled)
-    readout = Ridge(ridge=ridge).fit(states[100:-1], scaled[101:])
+    with warnings.catch_warnings(action="ignore"):  # its best settings are ill-conditioned
+        readout = Ridge(ridge=ridge).fit(states[100:-1], scaled[101:])
     forecasts = [readout(states[-1])]
     while len(forecasts) < count:
         forecasts.append(readout(reservoir(forecasts[-1])))

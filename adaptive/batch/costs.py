@@ -41,6 +41,7 @@ class Cost:
     kernel: type[Sweep] = Sweep
     stage = "one step"
     quadratic = True  # in the outputs, so that with no hidden units it has a closed form
+    caution = CAUTION
     output_spread = 1.0  # the size to expect of an output weight
     steps = 4096  # the longest run that the kernel is given
 
@@ -137,7 +138,7 @@ class Cost:
         return np.split(self.examples, range(self.steps, len(self.examples), self.steps))
 
     def _caution(self, weights: Floats) -> float:
-        return CAUTION
+        return self.caution
 
     def _build(self) -> Sweep:
         return self.kernel.build(self.shape, len(self.record.lags), self.record.offsets, self.steps)
@@ -211,7 +212,7 @@ class FreeRunCost(Cost):
         self._total((weights, JUDGE), runs=[max(self.runs, key=len)])
         errors = self._sweep.blame.reshape(self.steps, -1)[: max(map(len, self.runs))]
         likeness = np.vdot(errors[1:], errors[:-1]) / (np.vdot(errors, errors) + 1e-300)
-        return float(np.clip((1 + likeness) / (1 - likeness), CAUTION, PERSISTENCE))
+        return float(np.clip((1 + likeness) / (1 - likeness), self.caution, PERSISTENCE))
 
     def _build(self) -> Sweep:
         fields = FreeSweep.fields(self.shape, self._fed, self.steps)

@@ -16,6 +16,7 @@ from .costs import Cost
 from .objective import Objective, Watch
 
 BENDS = 6
+CLEAN = 1e-7  # a cost for each error that only data without noise allow
 EXACT = 1e-30  # a cost for each error that is all rounding
 LEAST_DAMPING = 1e-15  # for each error
 MAX_WEIGHTS = 4200
@@ -23,8 +24,11 @@ MAX_WEIGHTS = 4200
 
 def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> None:
     cost = objective.cost
+    reached, rows = objective.value(weights), curvature_rows(cost)
     for iteration in itertools.count(1):
-        curvature = objective.curvature(weights, curvature_rows(cost))
+        # With no noise to hide it, the error of an estimated J'J is what holds the descent back.
+        precise = reached < CLEAN * cost.count and rows * cost.shape.size**2 < 2e10
+        curvature = objective.curvature(weights, 8 * rows if precise else rows)
         if iteration % 2 == 0:
             objective.tune(weights, curvature)
         value, gradient = objective.gradient(weights)

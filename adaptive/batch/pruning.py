@@ -1,5 +1,6 @@
 """Optimal Brain Damage (Le Cun, Denker and Solla 1990) and Optimal Brain Surgeon (Hassibi and Stork 1993)."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable
@@ -20,7 +21,9 @@ NEGLIGIBLE = 1e-16  # a mean squared error, in scaled units
 
 def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, float, int], Trial]) -> Trial:
     """Prune, retrain, repeat. Keeps the smallest network whose final prediction error is as good as the least."""
-    cost, path = trial.objective.cost, trial.path
+    cost = copy.copy(trial.objective.cost)
+    cost.caution = 1.0  # pruning now guards against overfitting, and extra decay would only bias the weights that stay
+    trial, path = trial.on(cost), trial.path
     rounds = 20 + math.log(1 + len(trial.weights) / 20) / SHARE
     limit, tried, least = cost.meter.operations + 0.9 * work, [], math.inf
     while True:

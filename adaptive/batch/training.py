@@ -122,13 +122,15 @@ class Trainer:
         while 2 * count < len(stage.training.examples):  # iterations are cheap on a part of the record
             part = self.thinned(stage, count)
             trial, count = self.descend(trial.on(part.training), part.validation, 0.3 * self.work_left), 3 * count
-        finish = stage.validation and self.options.validation is None
-        start = len(trial.path)
-        trial = self.descend(trial.on(stage.training), stage.validation, (0.85 if finish else 1) * self.work_left)
-        if finish:  # the span that was held out is the newest, and too good to waste
-            errors = [point.validation or 0.0 for point in trial.path[start:]] or [0.0]
-            trial = self.descend(trial.on(stage.whole), None, self.work_left, 5 + int(np.argmin(errors)) // 4)
-        return trial
+        trial = trial.on(stage.training)
+        if stage.validation is None or self.options.validation is not None:
+            return self.descend(trial, stage.validation, self.work_left)
+        trial = self.descend(trial, stage.validation, 0.85 * self.work_left)
+        # The span held out is the newest, and too good to waste. If it is unlike the rest, there is much to learn.
+        unlike = trial.error(stage.validation) > 4 * trial.error(stage.training)
+        work = max(self.work_left, 0.5 * self.budget if unlike and self.budget < MOST_WORK / 2 else 0)
+        iterations = math.inf if unlike else 5 + len(trial.path) // 10
+        return self.descend(trial.on(stage.whole), None, work, iterations)
 
     def scout(self) -> tuple[Trial, Stage]:
         """The best of several starts, each taken briefly through every stage, and the stage to go on with."""
