@@ -81,7 +81,7 @@ def choose(
             errors = cross_validate(candidate, x, y, folds=folds, **options)
             scores.append(float(np.mean(errors[~np.isnan(errors)])) if not np.isnan(errors).all() else np.inf)
     tied = [one for one, score in zip(candidates, scores, strict=True) if score <= TIE * min(scores) + 1e-16]
-    chosen = _like(min(tied, key=lambda one: getattr(one, "network", one).shape.size))
+    chosen = _like(min(tied, key=lambda one: (one if isinstance(one, Network) else one.network).shape.size))
     chosen.fit(x, y, **options).history["candidates"] = [
         {name: one.settings[name] for name in listed} | {by: score if score < np.inf else None}
         for one, score in zip(candidates, scores, strict=True)

@@ -161,7 +161,7 @@ class FreeRunCost(Cost):
     Where it can, a run begins `head_start` samples sooner, and of those only the first error counts.
     """
 
-    kernel = FreeSweep
+    kernel: type[Sweep] = FreeSweep
     stage = "free run"
 
     def __init__(

@@ -82,7 +82,7 @@ def widrow_hoff(objective: Objective, weights: Floats, watch: Watch, rate: float
     runner, publish = network._learning
     while True:
         cost.meter.operations += 2 * cost.work
-        for part in np.array_split(objective.generator.permutation(cost.examples), 1 + cost.work // 1e7):
+        for part in np.array_split(objective.generator.permutation(cost.examples), 1 + int(cost.work / 1e7)):
             rows, targets = cost.record.table(part)
             if runner.block(rows, targets, np.empty_like(targets), len(part), LEARN) < len(part):
                 raise _diverged(rate)

@@ -61,7 +61,7 @@ class Record:
     def _find_examples(self, sound: NDArray[np.bool_]) -> Examples:
         """Those with no gap in the row, unless gaps are so frequent that training would starve."""
         reach = max(max(own, default=0) for own in self.lags)
-        usable = sound[:, -self.outputs :].all(axis=1)
+        usable = np.logical_and.reduce(sound[:, -self.outputs :], axis=1)
         for start in self.starts[:-1]:
             usable[start : start + reach] = False
         whole = usable.copy()
