@@ -15,7 +15,7 @@ from .kernels.gradient import GradientDescent
 from .kernels.kalman.ensemble import STILL, Ensemble
 from .kernels.kalman.memory import Memory
 from .kernels.kalman.referee import Referee
-from .kernels.kalman.trainer import Trainer
+from .kernels.kalman.trainer import YOUTH, Trainer
 from .kernels.layers import Shape
 from .kernels.learner import Learner
 from .kernels.rls import LeastSquares
@@ -181,7 +181,12 @@ class RLS(Rule):
 
 @dataclass(frozen=True)
 class Kalman(Rule):
-    """The default: a Kalman-trained network beside two linear filters, with nothing to tune."""
+    """The default: a Kalman-trained network beside a steady and a fast linear filter, with nothing to tune.
+
+    The network's weights wander by `drift` times the noise a sample, learn again from a `memory` of samples,
+    and are averaged over up to `averaging` samples. `blending` lets the steady filter share in the output.
+    `tracking` runs the fast filter, which follows a plant that changes.
+    """
 
     drift: float = 5e-5
     memory: int = 4096
@@ -202,6 +207,7 @@ class Kalman(Rule):
 
     def learner(self, task: Task) -> Learner:
         shape, parts = task.shape, self._parts(task)
+        cautious = not task.horizon and not task.feedback
         replays = shape.hidden and not shape.context  # an old row's context is that of old weights
         memory = Memory.build(self.memory if replays else 0, shape.inputs, shape.outputs, task.seed)
         return Ensemble.build(
@@ -209,10 +215,11 @@ class Kalman(Rule):
             task.weights,
             task.free,
             self.tracking,
-            Referee.build(cautious=not task.horizon and not task.feedback, share=float(bool(shape.hidden))),
+            Referee.build(cautious, share=float(bool(shape.hidden))),
             trainer=Trainer.build(parts["net"], shape, task.free, self.drift, memory),
             averaging=1 if shape.context else self.averaging,
             blending=self.blending and bool(shape.hidden),
+            age=YOUTH * task.fitted,
             stillness=STILL * task.scaled,
             horizon=task.horizon,
             **parts,

@@ -33,11 +33,11 @@ class Scaler(Struct):
     changed: int  # whether the units are new; then old z = ratio * new z + shift
     ratio: float
     shift: float
-    reviews: int  # since the channel first moved, or jumped
+    reviews: int  # that were not quiet, since the channel first moved, or jumped
     mean: float  # of z
     power: float
     alarm: float  # a leaky count of wild samples
-    busy: int  # those of them in which it made use of its scale
+    patience: int  # the fewest quiet reviews before the scale shrinks
     quiet: int  # reviews in a row
     floor: float  # the range of z during them
     ceiling: float
@@ -46,13 +46,13 @@ class Scaler(Struct):
     def build(cls, automatic: bool, centred: bool) -> "Scaler":
         unit = 0.0 if automatic else 1.0
         empty = {"low": math.inf, "high": -math.inf, "least": math.inf, "most": -math.inf}
-        return cls(automatic=automatic, centred=centred, gain=unit, scale=unit, **empty)
+        return cls(automatic=automatic, centred=centred, gain=unit, scale=unit, patience=SETTLING, **empty)
 
     def hold(self, centre: float, scale: float) -> None:
         """Start from units that are known to suit the channel. This runs in Python."""
         self.centre, self.scale, self.gain = centre, scale, 1 / scale if scale else 0.0
         self.least, self.most = centre - scale, centre + scale
-        self.reviews, self.busy, self.power = 2 * SETTLING, 2 * SETTLING, 1.0
+        self.reviews, self.power = 2 * SETTLING, 1.0
 
     @kernel
     def admit(self, value: float, learning: bool) -> int:
@@ -70,12 +70,14 @@ class Scaler(Struct):
                 self.latch(self.centre, away)
             elif away * self.gain > WILD:
                 width = self.most - self.least
-                if self.reviews >= 2 and not self.least - 2 * width < value < self.most + 2 * width:
+                if self.least - 2 * width < value < self.most + 2 * width:  # the level is back: wait longer next time
+                    self.patience = min(2 * self.patience, 2 * PATIENCE)
+                else:
                     self.alarm += 1
-                    if self.alarm < 2.5:  # one or two are a glitch; more are the signal
+                    if self.alarm < 2.5 and self.reviews >= 2:  # one or two are a glitch; more are the signal
                         return GLITCH
+                    self.reviews, self.patience, self.alarm = 0, SETTLING, 0.0
                 self.latch(self.centre, away / 3)
-                self.reviews, self.busy, self.alarm = 0, 0, 0.0
         self.least, self.most = min(self.least, value), max(self.most, value)
         self.bound()
         return ACCEPTED
@@ -95,26 +97,31 @@ class Scaler(Struct):
         if floor == ceiling and abs(floor) < 2:
             return  # silence says nothing about the level
 
-        self.reviews += 1
-        self.busy += ceiling - floor >= QUIET
-        weight = 1 / min(self.reviews, SETTLING)
-        self.mean += weight * (self.centred * total(sums) / REVIEW - self.mean)
-        self.power += weight * (total(squares) / REVIEW - self.power)
         if self.quiet:
             floor, ceiling = min(floor, self.floor), max(ceiling, self.ceiling)
         self.floor, self.ceiling = floor, ceiling
         span = ceiling - floor if self.centred else max(ceiling, 0.0) - min(floor, 0.0)
-        self.quiet = self.quiet + 1 if span < QUIET else 0
+        if span < QUIET:
+            self.stay_quiet(span)
+            return
 
-        # A scale that was hardly used came from a glitch. One that was is kept through a pause.
-        patience = SETTLING if self.busy < SETTLING // 2 else PATIENCE if span > SILENT else 64 * PATIENCE
-        if self.quiet > patience:
-            self.move(self.centred * (floor + ceiling) / 2, span / 4)
-            self.reviews = 0
-        elif self.power > 4 or (self.reviews <= SETTLING and self.reviews & (self.reviews - 1) == 0):
+        self.reviews, self.quiet = self.reviews + 1, 0
+        weight = 1 / min(self.reviews, SETTLING)
+        self.mean += weight * (self.centred * total(sums) / REVIEW - self.mean)
+        self.power += weight * (total(squares) / REVIEW - self.power)
+        if self.power > 4 or (self.reviews <= SETTLING and self.reviews & (self.reviews - 1) == 0):
             spread = math.sqrt(max(self.power - self.mean**2, 0.0))
             if abs(self.mean) > 0.3 or not 0.6 < spread < 1.5:
                 self.move(self.mean, max(spread, 0.5 if self.power <= 4 else 1.0))
+
+    @kernel
+    def stay_quiet(self, span: float) -> None:
+        """A scale that was hardly used came from a glitch, and soon goes. One that was used outlasts a pause."""
+        self.quiet += 1
+        earned = 0 if self.reviews < SETTLING else PATIENCE if span > SILENT else 64 * PATIENCE
+        if self.quiet > max(self.patience, earned):
+            self.move(self.centred * (self.floor + self.ceiling) / 2, span / 4)
+            self.reviews = 0
 
     @kernel
     def move(self, z: float, factor: float) -> None:

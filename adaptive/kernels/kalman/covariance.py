@@ -33,7 +33,7 @@ class Covariance(Struct):
     def build(cls, size: int, prior: float, widest: int, paired: bool = False) -> Self:
         """P = prior * I, in as few equal blocks as keep each within `widest`."""
         stride = padded(size)
-        block = padded(math.ceil(size / math.ceil(size / widest))) if size else LANES
+        block = padded(math.ceil(size / math.ceil(size / widest)))
         within = np.arange(stride) % block
         lengths = within // LANES * LANES + LANES
         diagonal = np.cumsum(lengths) - lengths + within

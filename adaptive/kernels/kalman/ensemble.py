@@ -5,21 +5,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algebra import add_scaled, fill
+from ..algebra import fill
 from ..compiler import inline, kernel
 from ..layers import Shape
 from ..learner import Learner, is_drastic
 from ..pointers import Pointer
 from ..struct import Fixed
 from ..vectors import LANES
-from .linear import PRIOR, LinearFilter
+from .linear import LinearFilter
 from .referee import Referee
+from .shelter import Shelter
 from .trainer import Trainer
 
 LONGEST = 65536  # samples that the steady filter, and so the memory, look back on
-DWELL = 64  # of a row that has stopped moving, this many samples are learnt, and then one in this many
+MATURE = 1024  # samples that make a network worth keeping through a quiet spell
 STILL = 3e-3  # a row that moves less than this, in scales, holds nothing new
-MATURE = 1024  # samples that make a network worth keeping through a change of level
+DWELL = 64  # of such rows, this many are learnt, and then one in this many
 LINEAR, NETWORK, CORRECTION, PARTS = range(4)
 
 
@@ -27,33 +28,26 @@ class Ensemble(Learner):
     """`net` is a running average of the trainer's weights, which leaves out their wandering."""
 
     averaging: Fixed[float]  # over at most this many samples
+    blending: Fixed[int]  # whether the steady filter may take a share from the network
     window: Fixed[float]  # of the tracker, or 0 without one
-    stillness: Fixed[float]  # a row that moves less than this holds nothing new
-    horizon: Fixed[int]
-    blending: Fixed[int]
     period: Fixed[int]  # the trainer takes one sample in this many
-    couple: Fixed[float]
-    kick: Fixed[float]
-    slow: Fixed[float]
-    frac: Fixed[float]
+    stillness: Fixed[float]
+    horizon: Fixed[int]
     mask: Fixed[Pointer]  # 1 for each feature whose weight is free
-    age: int  # samples learnt since the start or the last change
-    changes: int
+    age: int  # samples learnt since the start, or since the last change
     repeats: int  # samples since the row last moved
-    held: int  # whether `net` is kept from another level, while the trainer starts afresh at this one
-    quieter: int  # whether this level is the lower
-    paused: int
-    fresh: Fixed[float]
     due: int  # the oldest of `issued`
-    previews: int  # how many of those are in the present units
+    previews: int  # how many of those are still comparable
     features: Pointer  # the row, 1, and the last hidden layer
     moved: Pointer  # the row when it last moved
+    growth: Pointer  # of the units of each column and output, since the trainer started
     parts: Pointer  # (outputs, PARTS), of the latest estimate
     issued: Pointer  # (horizon, outputs, PARTS)
     blended: Pointer
     steady: LinearFilter
     tracker: LinearFilter  # of what the other two leave unexplained
     trainer: Trainer
+    shelter: Shelter
     referees: list[Referee]
 
     @classmethod
@@ -69,19 +63,16 @@ class Ensemble(Learner):
         return cls(
             window=tracking * max(100, 3 * mask.size),
             period=2 if shape.size > 1024 and not shape.context else 1,
-            couple=0.25,
-            kick=1.0,
-            slow=512,
-            frac=16,
-            fresh=1e9,
             mask=mask,
             features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
             moved=np.zeros(shape.inputs),
+            growth=np.ones(shape.inputs + shape.outputs),
             parts=np.zeros((shape.outputs, PARTS)),
             issued=np.zeros((fields["horizon"], shape.outputs, PARTS)),
             blended=np.zeros(shape.outputs),
             steady=LinearFilter.build(places[:plain], weights[:, :plain], widest=1032),
             tracker=LinearFilter.build(places, 0 * weights, widest=96),
+            shelter=Shelter.build(shape.outputs),
             referees=[referee] * shape.outputs,
             **fields,
         )
@@ -102,9 +93,9 @@ class Ensemble(Learner):
             features[at] = mask[at] * activity[at - self.steady.size]
         for output in range(net.outputs):
             parts, referee = self.parts + output * PARTS, self.referees[output]
-            linear, correction = self.steady.estimate(features, output), self.tracker.estimate(features, output)
-            parts[LINEAR], parts[NETWORK], parts[CORRECTION] = linear, outputs[output], correction
-            self.blended[output] = linear + referee.share * (outputs[output] - linear) + referee.trust * correction
+            parts[LINEAR], parts[NETWORK] = self.steady.estimate(features, output), outputs[output]
+            parts[CORRECTION] = self.tracker.estimate(features, output)
+            self.blended[output] = blend(parts, referee.share) + referee.trust * parts[CORRECTION]
         return self.blended
 
     @kernel
@@ -134,101 +125,106 @@ class Ensemble(Learner):
         if self.is_repeat(row):
             return True
         self.age += 1
-        net, errors, trust = self.net, self.errors, 0.0
-        judged = self.issued + self.due * net.outputs * PARTS if self.previews >= self.horizon > 1 else self.parts
-        for output in range(net.outputs):
-            referee, parts, then = self.referees[output], self.parts + output * PARTS, judged + output * PARTS
-            referee.judge(targets[output], then[LINEAR], then[NETWORK], then[CORRECTION], self.age)
-            blend = parts[LINEAR] + referee.share * (parts[NETWORK] - parts[LINEAR])
-            errors[output] = targets[output] - blend - parts[CORRECTION]
-            trust = max(trust, referee.trust)
-        if self.window:
-            self.tracker.learn(self.features, errors, 1 / self.window, 1.0)
-
-        for output in range(net.outputs):
-            errors[output] = targets[output] - self.parts[output * PARTS + LINEAR]
-        forgetting = 1 / LONGEST + self.couple * trust**2 / max(1.0, self.window)
-        leverage = self.steady.learn(self.features, errors, forgetting, 1.0 if net.depth else pace)
-        if net.depth and self.age % self.period == 0:
-            self.trainer.learn(row, targets, leverage / self.steady.size, max(8 / (self.age + 15), 1 / self.slow), pace)
-            self.follow_trainer(targets)
-        if pace:
-            self.decide()
+        changed = self.judge(targets, pace)
+        leverage = self.adapt_filters(targets, 1.0 if self.net.depth else pace)
+        if self.trainer.active and self.age % self.period == 0:
+            if leverage > 1 and self.trainer.steps > MATURE // 4:  # input of a new kind makes it a beginner again
+                self.age = max(self.age // 2, DWELL)
+            self.trainer.learn(row, targets, leverage / self.steady.size, self.age, pace)
+            self.average(targets)
+        if changed:
+            self.start_over(changed)
         return True
 
     @kernel
     def is_repeat(self, row: Pointer) -> bool:
         """Whether to pass over a sample, so that hours of silence cannot outweigh what came before."""
+        self.repeats += 1
         for at in range(self.net.inputs):
             if abs(row[at] - self.moved[at]) >= self.stillness:
-                for column in range(self.net.inputs):
-                    self.moved[column] = row[column]
                 self.repeats = 0
-                return False
-        self.repeats += 1
+        if self.repeats == 0:
+            for at in range(self.net.inputs):
+                self.moved[at] = row[at]
         return self.repeats > DWELL and self.repeats % DWELL != 0
 
     @kernel
-    def follow_trainer(self, targets: Pointer) -> None:
-        net, trained = self.net, self.trainer.net
-        rate = 1 / min(self.averaging, 1 + self.age / self.frac)
-        if self.held:
-            rate = 0.0
-            for output in range(net.outputs):
-                rival, kept = self.referees[output].rival, self.parts[output * PARTS + NETWORK]
-                rival.add(trained.output[output] - kept, targets[output] - kept, max(8 / (self.age + 7), 1 / 256))
-                # A pause leaves only noise to learn: the old network stays unless the new one explains something.
-                self.paused = self.quieter and min(1.0, rival.left()) * rival.yy > 0.1
-                if self.age > DWELL and rival.left() < 0.7 and not self.paused:
-                    self.held, rate = 0, 1.0
+    def judge(self, targets: Pointer, pace: float) -> float:
+        """Reweigh the parts by the estimates that were issued. Returns the error power of a change, or 0."""
+        outputs, change, deciding = self.net.outputs, 0.0, pace > 0 and not self.shelter.paused
+        issued = self.issued + self.due * outputs * PARTS if self.previews >= self.horizon > 1 else self.parts
+        for output in range(outputs):
+            referee, parts = self.referees[output], issued + output * PARTS
+            residual = targets[output] - blend(parts, referee.share)
+            referee.trust = pace * referee.judge(residual, parts[CORRECTION], self.age)
+            if self.blending and self.repeats == 0:  # a row at rest puts neither to the test
+                share = referee.compare(targets[output], parts[LINEAR], parts[NETWORK])
+                referee.share = share if deciding else referee.share
+            if referee.sees_change(self.trainer.noise[output] if self.net.depth else 0.0):
+                change = max(change, referee.plain.yy)
+        return change if deciding and self.age > DWELL + 2 * self.tracker.size else 0.0
+
+    @kernel
+    def adapt_filters(self, targets: Pointer, pace: float) -> float:
+        """Returns the row's leverage. The more the tracker is trusted, the faster the steady filter forgets."""
+        errors, forgetting = self.errors, 1 / LONGEST
+        if self.window:
+            for output in range(self.net.outputs):
+                referee, parts = self.referees[output], self.parts + output * PARTS
+                errors[output] = targets[output] - blend(parts, referee.share) - parts[CORRECTION]
+                forgetting = max(forgetting, referee.trust * referee.trust / (4 * self.window))
+            self.tracker.learn(self.features, errors, 1 / self.window, 1.0)
+        for output in range(self.net.outputs):
+            errors[output] = targets[output] - self.parts[output * PARTS + LINEAR]
+        return self.steady.learn(self.features, errors, forgetting, pace)
+
+    @kernel
+    def average(self, targets: Pointer) -> None:
+        net, trained, rate = self.net, self.trainer.net, 1 / min(self.averaging, 1 + self.age / 16)
+        if self.shelter.occupied:
+            self.shelter.compare(targets, net.output, trained.output, net.outputs, self.trainer.steps)
+            rate = 0.0 if self.shelter.occupied else 1.0
         for at in range(net.size):
             net.weights[at] += rate * (trained.weights[at] - net.weights[at])
 
     @kernel
-    def decide(self) -> None:
-        changed, size = False, 0.0
+    def start_over(self, change: float) -> None:
+        """The plant has changed, by about this error power: drop the past, and go on from the present weights."""
+        self.steady.reopen(10.0)
+        self.tracker.clear()
+        self.trainer.restart(self.net.weights, change)
+        self.age = self.previews = self.shelter.occupied = 0
         for output in range(self.net.outputs):
-            referee = self.referees[output]
-            referee.decide(self.blending > 0 and not (self.held and self.paused))
-            if referee.sees_change(self.trainer.noise[output] if self.net.depth else 0.0):
-                changed, size = True, max(size, referee.plain.yy)
-        if changed and self.age > DWELL + 2 * self.tracker.size:
-            self.start_over(size)
-
-    @kernel
-    def start_over(self, size: float) -> None:
-        """The plant has changed, by about this error power. Go on from the tracker, and drop the past."""
-        net, steady, tracker = self.net, self.steady, self.tracker
-        for output in range(net.outputs):
-            referee = self.referees[output]
-            tracker.add_to(net.weights + (net.outputs_at + output * net.output_stride), output, 1.0)
-            add_scaled(steady.weights + output * steady.size, 1.0, tracker.weights + output * tracker.size, steady.size)
-            referee.offset = 0.0
-        fill(tracker.weights, 0.0, net.outputs * tracker.size)
-        steady.reopen(1.0)
-        self.trainer.restart(self.trainer.first if size > self.fresh else net.weights, self.kick * size, size)
-        self.age = self.previews = self.held = 0
-        self.changes += 1
+            self.referees[output].start_over()
 
     @kernel
     def rescale(self, start: int, stop: int, output: int, ratio: float, shift: float) -> None:
-        trainer = self.trainer
+        """The function stays as it is. But past a drastic change, or many small ones, the trainer starts afresh."""
         if ratio == 0 and output < 0:
             return  # an input has begun to move: nothing has been learnt of it, so nothing is lost
+        net, growth = self.net, self.growth + (start if output < 0 else self.net.inputs + output)
         self.previews = 0
         self.tracker.restart()
         if ratio == 0:
             self.steady.restart()
         else:
             self.steady.rescale(start, stop, output, ratio, shift)
-            self.rewrite(self.net.weights, start, stop, output, ratio, shift, shift)
-        if is_drastic(ratio, shift):
-            self.held = ratio > 0 and (self.held or self.age > MATURE)
-            self.quieter, self.age = ratio < 1, 0
-            trainer.restart(trainer.first, PRIOR, 1.0)
-            return
-        self.rewrite(trainer.net.weights, start, stop, output, ratio, shift, shift)
-        trainer.past.rescale(start, stop, ratio, shift)
-        if output >= 0:
-            trainer.past.rescale(self.net.inputs + output, self.net.inputs + output + 1, ratio, shift)
-            trainer.noise[output] /= ratio**2
+            self.rewrite(net.weights, start, stop, output, ratio, shift, shift)
+        growth[0] *= ratio
+        if growth[0] < 32 and not is_drastic(ratio, shift):
+            self.rewrite(self.trainer.net.weights, start, stop, output, ratio, shift, shift)
+            self.trainer.rescale(start, stop, output, ratio, shift)
+        else:
+            self.shelter.change_level(ratio < 1, self.age > MATURE and ratio > 0)
+            self.trainer.restart(self.good, 1.0)
+            self.age = 0
+            fill(self.growth, 1.0, net.inputs + net.outputs)
+            for each in range(net.outputs):
+                self.referees[each].start_over()
+                if self.blending and not self.shelter.occupied:
+                    self.referees[each].share = 0.0
+
+
+@inline
+def blend(parts: Pointer, share: float) -> float:
+    return parts[LINEAR] + share * (parts[NETWORK] - parts[LINEAR])

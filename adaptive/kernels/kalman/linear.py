@@ -9,6 +9,7 @@ from ..algebra import add_scaled, dot, fill
 from ..compiler import kernel
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
+from ..vectors import LANES
 from .covariance import Covariance
 
 PRIOR = 1e3  # of a weight's variance, in units of the noise's
@@ -35,7 +36,7 @@ class LinearFilter(Struct):
             size=size,
             places=places,
             noise=np.ones(outputs),
-            weights=np.append(weights, np.zeros(8)),
+            weights=np.append(weights, np.zeros(LANES)),
             covariance=Covariance.build(size, PRIOR, widest),
         )
 
@@ -57,7 +58,7 @@ class LinearFilter(Struct):
             return 1.0
         variance = 1 + leverage
         for output in range(self.outputs):
-            noise, squared = self.noise[output], errors[output] ** 2
+            noise, squared = self.noise[output], errors[output] * errors[output]
             variance = max(variance, squared / (OUTLIER * noise))
             self.noise[output] += (min(squared / (1 + leverage), OUTLIER * noise) + QUIETEST - noise) / 32
         covariance.observe(0, variance)
@@ -77,8 +78,12 @@ class LinearFilter(Struct):
             covariance.observe(0, PRIOR + abs(covariance.gains[self.turn]))
 
     @kernel
-    def restart(self) -> None:
+    def clear(self) -> None:
         fill(self.weights, 0.0, self.outputs * self.size)
+
+    @kernel
+    def restart(self) -> None:
+        self.clear()
         self.reopen(PRIOR)
 
     @kernel
@@ -104,7 +109,7 @@ class LinearFilter(Struct):
                 weights[self.size - 1] -= shift
                 for at in range(self.size):
                     weights[at] /= ratio
-                self.noise[each] = min(1.0, self.noise[each] / ratio**2)
+                self.noise[each] = min(1.0, self.noise[each] / ratio / ratio)
         self.covariance.rescale(start, stop, ratio, shift)
         for at in range(self.size):
             if not self.covariance.variance(at) < 1e3 * PRIOR:  # it knows next to nothing of the new range

@@ -20,14 +20,13 @@ class Memory(Struct):
     width: Fixed[int]  # of a row and its targets
     held: int
     state: int  # of the random numbers
-    cand: Fixed[int]
     records: Pointer
 
     @classmethod
     def build(cls, capacity: int, inputs: int, outputs: int, seed: int) -> Self:
         records = np.zeros((capacity, inputs + outputs + 1), np.float32)
         state = 1 + seed % (MODULUS - 1)
-        return cls(capacity=capacity, inputs=inputs, width=inputs + outputs, state=state, records=records, cand=3)
+        return cls(capacity=capacity, inputs=inputs, width=inputs + outputs, state=state, records=records)
 
     @kernel
     def random(self) -> float:
@@ -59,7 +58,7 @@ class Memory(Struct):
     def recall(self, sample: Pointer) -> Pointer:
         """Copy out the hardest of a few records, as a row and then its targets. Returns where its error is kept."""
         record = self.records + int(self.random() * self.held) * (self.width + 1)
-        for _ in range(self.cand - 1):
+        for _ in range(CANDIDATES - 1):
             rival = self.records + int(self.random() * self.held) * (self.width + 1)
             if rival[self.width] > record[self.width]:
                 record = rival

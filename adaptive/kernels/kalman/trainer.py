@@ -14,24 +14,27 @@ from ..vectors import LANES
 from .covariance import Covariance
 from .linear import OUTLIER
 from .memory import Memory
+from .regression import forgetting
 
 PRIOR = 0.2  # of a weight's variance
+DECAY = 1.5  # of the weights, for each unit of variance that drift adds
+YOUTH = 20_000  # samples. Before that age, drift is larger in proportion
 QUIETEST = 1e-9  # with less noise than this, rounding would make the covariance indefinite
 FULL = 440  # weights that get a full covariance
 BUDGET = 40_000  # weights times the width of a block, beyond that
 
 
 class Trainer(Struct):
-    """The weights wander: each sample adds `drift` times the noise to their variances."""
+    """The weights wander: each sample adds `drift` times the noise to their variances, and draws them towards zero.
 
+    A young network wanders more, and so sheds the random weights that it began with.
+    """
+
+    active: Fixed[int]  # whether it has any weights to train
     drift: Fixed[float]
-    decay: Fixed[float]
     prior: Fixed[float]
-    anneal: Fixed[float]
-    rate: float
-    less: Fixed[float]
     places: Fixed[Pointer]  # of the free weights, in the covariance's order
-    first: Fixed[Pointer]  # the weights to start afresh from
+    steps: int  # since it last started
     noise: Pointer  # the error variance of each output
     blame: Pointer
     sample: Pointer  # one from memory
@@ -42,6 +45,7 @@ class Trainer(Struct):
 
     @classmethod
     def build(cls, net: Layers, shape: Shape, free: NDArray[np.bool_], drift: float, memory: Memory) -> Self:
+        free = free & bool(shape.hidden)  # with no hidden units, the linear filters do it all
         # Weights on the same input lie together, so that a block holds those that depend most on each other.
         columns = np.full(shape.size, shape.inputs)
         blocks = shape.split(columns)
@@ -53,34 +57,32 @@ class Trainer(Struct):
         widest = full if places.size <= full else max(2 * LANES, BUDGET // places.size)
         # A gradient that runs through time holds only while the weights change slowly.
         prior, drift = (PRIOR / 40, drift / 50) if shape.context else (PRIOR, drift)
+        prior /= max(1.0, shape.inputs / 48) ** 2  # the more inputs, the more a step moves each unit
         return cls(
+            active=places.size > 0,
             drift=drift,
-            decay=1.0,
-            anneal=3e3,
-            less=1 / 512,
             prior=prior,
             places=places,
-            first=net.weights,
             noise=np.ones(shape.outputs),
             blame=np.zeros(shape.outputs),
             sample=np.zeros(shape.inputs + shape.outputs + LANES),
             laid_out=np.zeros(net.size),
             net=net,
-            covariance=Covariance.build(places.size, prior, widest, paired=True),
+            covariance=Covariance.build(max(1, places.size), prior, widest, paired=True),
             past=memory,
         )
 
     @kernel
-    def learn(self, row: Pointer, targets: Pointer, novelty: float, rate: float, pace: float) -> None:
-        """One step for the new sample and one for an old one. The noise moves `rate` of the way to their errors."""
+    def learn(self, row: Pointer, targets: Pointer, novelty: float, age: int, pace: float) -> None:
+        """One step for an old sample and one for the new, whose outputs stay in `net`."""
         covariance, memory = self.covariance, self.past
-        self.rate = max(0.0, rate - self.less)
+        self.steps += 1
         old, old_noise = 0.0, 1.0
         if memory.held:
             hardness = memory.recall(self.sample)
-            old, old_noise = self.linearise(self.sample, self.sample + memory.inputs, 1, rate / 2)
+            old, old_noise = self.linearise(self.sample, self.sample + memory.inputs, 1)
             hardness[0] = (hardness[0] + old**2) / 2
-        new, new_noise = self.linearise(row, targets, 0, rate / 2)
+        new, new_noise = self.linearise(row, targets, 0)
         if memory.capacity:
             memory.offer(row, targets, new**2, novelty)
 
@@ -98,18 +100,18 @@ class Trainer(Struct):
         covariance.observe(0, new_variance)
         covariance.observe(1, old_variance)
 
-        # Weights that wander are also drawn towards zero, which keeps those that the data leave free small.
-        drift = self.drift * (1 + self.anneal * self.rate) * self.usual()
+        drift = min(0.1, self.drift * max(1.0, YOUTH / (age + 16)) * self.usual())
         covariance.loosen(drift, self.prior)
-        weights, kept = self.net.weights, 1 - pace * self.decay * drift
+        weights, kept = self.net.weights, 1 - pace * DECAY * drift
         new, old = pace * new / new_variance, pace * old / old_variance
         for at in range(covariance.size):
             weights[self.places[at]] = kept * weights[self.places[at]] + new * new_gain[at] + old * old_gain[at]
 
     @kernel
-    def linearise(self, row: Pointer, targets: Pointer, which: int, rate: float) -> tuple[float, float]:
+    def linearise(self, row: Pointer, targets: Pointer, which: int) -> tuple[float, float]:
         """Take the slopes of one output, the one most in error for its noise. Returns that error and noise."""
         outputs, noise, worst, most = self.net.forward(row), self.noise, 0, 0.0
+        rate = forgetting(self.steps + 8, 512.0) / 2
         for output in range(self.net.outputs):
             surprise = (targets[output] - outputs[output]) ** 2 / noise[output]
             noise[output] = max(QUIETEST, noise[output] * (1 + rate * (min(surprise, OUTLIER) - 1)))
@@ -130,11 +132,19 @@ class Trainer(Struct):
         return least
 
     @kernel
-    def restart(self, weights: Pointer, variance: float, noise: float) -> None:
-        """Forget every sample, and go on from `weights`."""
+    def restart(self, weights: Pointer, noise: float) -> None:
+        """Forget every sample, and go on from `weights`, which leave about this error power."""
         for at in range(self.net.size):
             self.net.weights[at] = weights[at]
-        self.covariance.reopen(min(variance, self.prior))
+        self.covariance.reopen(min(noise, self.prior))
         fill(self.noise, max(noise, QUIETEST), self.net.outputs)
         fill(self.covariance.slopes, 0.0, 2 * self.covariance.stride)
-        self.past.held = 0
+        self.past.held = self.steps = 0
+
+    @kernel
+    def rescale(self, start: int, stop: int, output: int, ratio: float, shift: float) -> None:
+        """Express the memory and the noise in new units. Drift soon brings the covariance into line."""
+        self.past.rescale(start, stop, ratio, shift)
+        if output >= 0:
+            self.past.rescale(self.net.inputs + output, self.net.inputs + output + 1, ratio, shift)
+            self.noise[output] /= ratio * ratio
