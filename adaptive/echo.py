@@ -65,7 +65,7 @@ class EchoCanceller(Canceller):
     @property
     def skew(self) -> float:
         """How fast that delay grows: 1e-4 if the microphone's clock is 100 parts in a million fast."""
-        return self._loops[0].room.skew if self._loops else 0.0
+        return self._loops[0].room.clock.usual if self._loops else 0.0
 
     def _new_loop(self) -> EchoLoop:
         return EchoLoop.build(**self._settings)

@@ -10,7 +10,8 @@ from .struct import Fixed, Struct
 RANGE = 1e8  # a signal may grow or shrink by this factor before it needs a new unit
 CENTRING = 8.0  # seconds over which the offset is averaged
 LEVELLING = 0.05  # and the size
-STILL = 0.1  # seconds without movement, after which the value is the offset
+FAR_OFF = 300.0  # a value this many of its own steps from the centre,
+ADRIFT = 0.1  # for this many seconds on end, is a new offset
 FAINT = 30.0  # seconds of movement below the range, after which it is the signal
 GLITCH = 3  # this many samples in a row above the range are a glitch; more are the signal
 
@@ -31,6 +32,7 @@ class Gauge(Struct):
     last: float
     seen: int  # samples in the centre's average
     still: int  # samples since the signal last moved
+    adrift: int
     faint: int
     wild: int
     least_step: float  # among the wild samples
@@ -49,11 +51,17 @@ class Gauge(Struct):
             self.last, self.still, self.faint, self.wild = value, 0, 0, 0
         elif not self.admit(value, step):
             return math.nan
+        self.adrift = self.adrift + 1 if abs(value - self.centre) > FAR_OFF * step else 0
+        if self.adrift > ADRIFT * self.rate:
+            self.centre, self.seen, self.adrift = value, 0, 0
         self.seen += 1
-        away, plain = value - self.centre, 1 / self.seen  # the averages are plain means until they can fade
-        reach = 8 * self.level + self.unit / 64 if plain < self.levelling else math.inf  # a spike moves them little
-        self.level += max(plain, self.levelling) * (min(abs(away), reach) - self.level)
-        self.centre += max(plain, self.centring) * max(-reach, min(reach, away))
+        away, reach = value - self.centre, 8 * self.level + self.unit / 64  # so that a spike moves the means little
+        levelling, centring = self.levelling, self.centring
+        if self.seen * centring < 1:  # they are plain means until they can fade
+            levelling, centring = max(1 / self.seen, levelling), 1 / self.seen
+            reach = reach if levelling > centring else math.inf
+        self.level += levelling * (min(abs(away), reach) - self.level)
+        self.centre += centring * max(-reach, min(reach, away))
         return away * self.gain
 
     @kernel
@@ -77,8 +85,6 @@ class Gauge(Struct):
             self.faint += moved
             if self.faint > FAINT * self.rate:
                 self.renew(step)
-            elif self.still > STILL * self.rate:
-                self.centre, self.level = value, self.unit
         return True
 
     @kernel

@@ -20,7 +20,7 @@ STEADY = 8  # for this many blocks
 
 
 class DelaySearch(Struct):
-    """Scores each lag by how steady the phase between microphone and far end is. Every block costs the same.
+    """Scores each lag by how steady the phase between microphone and far end is. No block brings a burst of work.
 
     Only phases are used, so a loud near voice counts for no more than a quiet one.
     """

@@ -27,7 +27,7 @@ from .room import Room
 
 BLOCK = 0.008  # seconds, to within a power of two
 MARGIN = 0.024  # seconds of the filter that lie before the strongest echo
-EMPHASIS = 270.0  # Hz, above which the treble is lifted
+EMPHASIS = 230.0  # Hz, above which the treble is lifted
 
 
 class EchoLoop(Struct):
@@ -124,7 +124,8 @@ class EchoLoop(Struct):
         playing = self.reference.still < far.rows * self.block and self.reference.unit > 0
         if playing and self.signal.still < self.block and 4 * self.unfit < self.block:
             self.fourier.of_block(self.heard, self.mic)
-            search.listen(self.heard)
+            if room.blocks % 2 or room.lead > 0 or not search.found():  # half as often while all is well
+                search.listen(self.heard)
             room.learn(far, self.mic, self.heard, search, self.fourier)
             if not abs(room.lead) < math.inf:  # single precision has overflowed
                 room.forget()
@@ -161,7 +162,8 @@ class EchoLoop(Struct):
         self.far.empty()
         self.search.empty()
         self.rumble.empty()
-        self.last_far = self.last_mic = self.last_echo = self.guard.overlap = self.guard.power = 0.0
+        self.last_far = self.last_mic = self.last_echo = 0.0
+        self.guard.empty()
         self.begin_block()
 
     @kernel

@@ -21,7 +21,7 @@ from .far import FarEnd
 from .fourier import Fourier
 from .prior import Prior
 
-DISSENT = 8.0  # two estimates that have shared their past are closer to each other than to the truth
+DISSENT = 16.0  # two estimates that have shared their past are closer to each other than to the truth
 
 
 class Temper(NamedTuple):
@@ -156,20 +156,20 @@ class Path(Struct):
                 store(variances, at, fma(variance, left, fma(drift, power(weight), openness * load(missed, at))))
 
     @kernel
-    def lean_towards(self, other: "Path", share: float, doubting: float) -> None:
-        """Move the weights by this share of the way. `doubting` is the share for the variances, which take on
-        the other's and also the distance between the two, as those of a mixture do."""
-        bins, shares, doubts = self.bins, splat(share, self.step), splat(doubting, self.step)
+    def lean_towards(self, other: "Path", shares: Pointer, pace: float, doubting: float) -> None:
+        """Move each bin's weights by `pace` times its share of the way. At the pace `doubting`, the variances
+        take on the other's and also the distance between the two, as those of a mixture do."""
+        bins, overall, doubts = self.bins, splat(pace, self.step), splat(doubting, self.step)
         for partition in range(self.partitions):
             weights, variances = self.weights_of(partition), self.variances_of(partition)
             other_weights, other_variances = other.weights_of(partition), other.variances_of(partition)
             for at in range(0, bins, LANES):
                 weight = get(weights, at, bins)
                 gap = minus(get(other_weights, at, bins), weight)
-                put(weights, at, bins, plus_scaled(weight, shares, gap))
+                put(weights, at, bins, plus_scaled(weight, overall * load(shares, at), gap))
                 if doubting:
                     variance, wider = load(variances, at), fma(DISSENT, power(gap), load(other_variances, at))
-                    store(variances, at, fma(doubts, wider - variance, variance))
+                    store(variances, at, fma(doubts * load(shares, at), wider - variance, variance))
 
     @kernel
     def constrain(self, partition: int, fourier: Fourier) -> None:

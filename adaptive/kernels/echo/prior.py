@@ -23,7 +23,8 @@ ATTACK = 0.1  # the far end's level jumps at once to this share of a louder bloc
 FLOOR = 0.03  # a bin counts as at least this share of the mean bin
 WIDTH = 8000.0  # Hz over which means are taken, as higher rates mostly add empty bins
 PAUSE = 0.01  # and of the loudest mean, so that the hiss in a pause is not blamed for the near end
-LOUDEST_MEMORY = 0.4  # seconds, counted only while an echo is heard
+ACTIVE = 0.001  # below this share of the loudest mean, the far end is pausing
+LOUDEST_MEMORY = 0.4  # seconds, counted only while an echo is heard that has yet to be learnt
 
 
 class Prior(Struct):
@@ -32,6 +33,7 @@ class Prior(Struct):
     period: Fixed[float]  # of a block, in seconds
     fading: Fixed[float]  # of the assumed room, from one partition to the next
     loudest: float
+    activity: float  # of the far end: 0 in a pause, and 1 otherwise
     missed: Pointer  # for each bin, the power gain that would explain the whole error
     profile: Pointer  # for each partition, its share of that
     energies: Pointer  # of the partitions' weights
@@ -78,9 +80,10 @@ class Prior(Struct):
             self.profile[partition] /= whole
 
     @kernel
-    def follow(self, far: FarEnd, noise: Pointer, echoing: bool) -> None:
+    def follow(self, far: FarEnd, noise: Pointer, unlearnt: bool) -> None:
         """Update `missed` from the levels of the far end and of the error."""
-        bins, now, levels = self.bins, self.missed, splat(0, noise)
+        bins, now = self.bins, self.missed
+        levels = powers = splat(0, noise)
         fill(now, TINY, bins)
         for partition in range(self.partitions):
             if self.profile[partition] * self.partitions > 0.2:  # the rest add little
@@ -92,9 +95,10 @@ class Prior(Struct):
             level = larger(fma(self.period / FAR_MEMORY, load(now, at) - level, level), ATTACK * load(now, at))
             store(self.far_level, at, level)
             store(self.error_level, at, fma(self.period / ERROR_MEMORY, load(noise, at) - error, error))
-            levels += level
+            levels, powers = levels + level, powers + load(now, at)
         mean = total(levels) / (2 * WIDTH * self.period)
-        self.loudest = max(mean, self.loudest * (1 - echoing * self.period / LOUDEST_MEMORY))
+        self.loudest = max(mean, self.loudest * (1 - unlearnt * self.period / LOUDEST_MEMORY))
+        self.activity = min(1.0, total(powers) / (2 * WIDTH * self.period * ACTIVE * self.loudest + TINY))
         floor = max(FLOOR * mean, PAUSE * self.loudest, 1e-12)
         for at in range(0, bins, LANES):
             store(self.missed, at, load(self.error_level, at) / (load(self.far_level, at) + floor))

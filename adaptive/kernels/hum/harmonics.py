@@ -62,9 +62,12 @@ class Harmonics(Struct):
     @kernel
     def presence(self) -> float:
         """Whether this is hum: a low harmonic, or several high ones. A lone high one is somebody's tone."""
-        votes = 0.0
+        votes = strongest = 0.0
         for index in range(self.count):
-            votes += self.belief(index, CHANCE) ** 2 * (1.0 if index < LOW else 0.33)
+            strongest = max(strongest, self.belief(index, CHANCE) * power(self.amplitudes[index]))
+        for index in range(self.count):
+            if power(self.amplitudes[index]) > 1e-3 * strongest:  # or else it may have leaked from that one
+                votes += self.belief(index, CHANCE) ** 2 * (1.0 if index < LOW else 0.33)
         return max(0.0, min(1.0, 3 * (votes - 0.5)))
 
     @kernel
