@@ -38,7 +38,7 @@ def wiener_hammerstein(data):
 def tanks(data):
     """Schoukens and Noël 2017. The sizes come from cross validation on the training record."""
     training, test = read(data, "cascaded-tanks-train"), read(data, "cascaded-tanks-test")
-    sizes = {"taps": [3, [0, 2, 4, 8, 16]], "feedback": [2, 3], "hidden": [3, 6]}
+    sizes = {"taps": [3, [0, 4, 8, 16, 24, 32]], "feedback": [1, 2, 3], "hidden": [3, 6]}
     chosen, seconds = timed(choose, Identifier(), *training.T, **sizes)
     errors = [free_run(Identifier(**chosen.settings | {"seed": seed}).fit(*training.T), test) for seed in range(5)]
     return f"{chosen}, chosen in {seconds:.0f} s: {median_of(errors)} V; best known 0.306"
@@ -49,7 +49,7 @@ def lorenz(_):
     runs = [np.split(lorenz_signal(6000, seed=seed), [5000]) for seed in range(5)]
     fits = [timed(Predictor(taps=1, hidden=32).fit, past) for past, _ in runs]
     ours = [valid_time(model.forecast(1000), future) for (model, _), (_, future) in zip(fits, runs, strict=True)]
-    settings = [(radius, gain, ridge) for radius in (0.3, 0.8) for gain in (0.3, 1.0) for ridge in (1e-11, 1e-8)]
+    settings = [(radius, gain, ridge) for radius in (0.3, 0.8) for gain in (0.1, 0.3) for ridge in (1e-11, 1e-9)]
     peers = [[valid_time(reservoir_forecast(past, 1000, *one), future) for past, future in runs] for one in settings]
     peer = max(peers, key=np.median)
     return (
@@ -79,17 +79,21 @@ def laser(data):
     def errors(predict):
         return np.array([10 * np.log10(np.mean((predict(rows) - targets) ** 2)) for rows, targets in (training, test)])
 
-    peer, peer_seconds = timed(MLPRegressor(random_state=0).fit, *training)
-    for iterations in range(1, 100):
-        network, seconds = timed(Network(12, 8).fit, *training, iterations=iterations, validation=0)
-        if errors(network)[0] <= errors(peer.predict)[0]:
-            break
-    usual, usual_seconds = timed(Network(12, 8).fit, *training)
-    return (
-        f"training and test error: MLPRegressor {listed(errors(peer.predict), 1)} dB in {peer_seconds:.2f} s; "
-        f"8 hidden units {listed(errors(network), 1)} dB in {iterations} iterations and {seconds:.3f} s "
-        f"({peer_seconds / seconds:.1f}x), and on defaults {listed(errors(usual), 1)} dB in {usual_seconds:.1f} s"
-    )
+    lines, ratios = [], []
+    for seed in range(3):
+        peer, peer_seconds = timed(MLPRegressor(random_state=seed).fit, *training)
+        for effort in np.geomspace(0.05, 1, 17):
+            network, seconds = timed(Network(12, 8, seed=seed).fit, *training, effort=effort, restarts=1, validation=0)
+            if errors(network)[0] <= errors(peer.predict)[0]:
+                break
+        ratios.append(peer_seconds / seconds)
+        lines.append(
+            f"MLPRegressor {listed(errors(peer.predict), 1)} dB in {peer_seconds:.2f} s; "
+            f"8 hidden units {listed(errors(network), 1)} dB in {seconds:.2f} s"
+        )
+    usual, seconds = timed(Network(12, 8).fit, *training)
+    lines.append(f"on defaults {listed(errors(usual), 1)} dB in {seconds:.1f} s")
+    return "\n  ".join([f"times as fast: {median_of(ratios, 1)}. Training and test errors:", *lines])
 
 
 def reservoir_forecast(past, count, radius, gain, ridge):

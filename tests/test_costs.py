@@ -39,6 +39,8 @@ def test_value_gradient_and_curvature_are_those_of_the_errors(free, hidden, acti
     assert value == cost.value(weights) == pytest.approx(errors @ errors / 2)
     np.testing.assert_allclose(gradient, jacobian.T @ errors, atol=1e-3)
     np.testing.assert_allclose(cost.curvature(weights, np.inf, generator), jacobian.T @ jacobian, atol=1e-3)
+    root = cost.root(weights, np.inf, generator)
+    np.testing.assert_allclose(root.T @ root, jacobian.T @ jacobian, atol=1e-3)
     bent = jacobian.T @ errors_of(network, elsewhere, x, y, free)
     np.testing.assert_allclose(cost.gradient(elsewhere, anchor=weights)[1], bent, atol=1e-3)
 

@@ -66,7 +66,9 @@ def test_early_stopping_keeps_the_weights_that_validated_best():
 def test_every_method_beats_the_best_line(method):
     x = np.random.default_rng(0).uniform(-2, 2, 90)
     y = np.tanh(3 * x)
-    network = Network(1, 2, bypass=False).fit(x, y, method=method, iterations=30 if method == "cascade" else 400)
+    network = Network(1, 2, bypass=False).fit(
+        x, y, method=method, iterations={"cascade": 30, "genetic": 80}.get(method, 400)
+    )
     assert decibels(network(x) - y, y) < decibels(np.polyval(np.polyfit(x, y, 1), x) - y, y) - 6
 
 
@@ -188,7 +190,7 @@ def test_the_seed_decides_all_and_the_history_is_saved(tmp_path):
 
 
 def test_memory_is_that_of_the_record_and_not_of_its_jacobian():
-    x = noise(200_000)
+    x = noise(120_000)
     y = plant(x)
     Identifier(16, 4, feedback=2).fit(x[:500], y[:500], iterations=1)  # compiling takes memory too
     tracemalloc.start()

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numba.core import types
 from scipy.linalg.blas import dsyrk
+from scipy.linalg.lapack import dtpqrt
 
 from streams.checks import Floats
 
@@ -116,6 +117,16 @@ class Cost:
         self.meter.operations += CALL + summed * size * (size + 40)
         return (upper + np.triu(upper, 1).T) * (self.count / summed)
 
+    def root(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
+        """The triangular R with R'R = `curvature`, by QR. It takes three times the work, and keeps twice the digits."""
+        size, summed = self.shape.size, 0
+        root = np.zeros((size, size), order="F")
+        for slopes in self.slopes(weights, min(1.0, rows / self.count), generator):
+            root = stacked(root, slopes)
+            summed += len(slopes)
+        self.meter.operations += CALL + 3 * summed * size * (size + 40)
+        return root * np.sqrt(self.count / summed)
+
     def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
         """The rows of the Jacobian for a `share` of the examples, in chunks (errors, weights)."""
         jacobian = self._sweep.bind(self.kernel.jacobian, FLOATS, EXAMPLES, types.intp, FLOATS)
@@ -217,6 +228,11 @@ class FreeRunCost(Cost):
     def _build(self) -> Sweep:
         fields = FreeSweep.fields(self.shape, self._fed, self.steps)
         return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, self.steps, **fields)
+
+
+def stacked(root: Floats, rows: Floats) -> Floats:
+    """The triangular R with R'R = root' root + rows' rows."""
+    return dtpqrt(0, min(32, len(root)), root, rows)[0]
 
 
 def spread(total: int, count: float, generator: np.random.Generator) -> slice | np.ndarray:

@@ -6,6 +6,7 @@ the floor (geodesic acceleration, iterated). That costs gradients only, and allo
 """
 
 import itertools
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -26,9 +27,14 @@ def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> 
     cost = objective.cost
     reached, rows = objective.value(weights), curvature_rows(cost)
     for iteration in itertools.count(1):
-        # With no noise to hide it, the error of an estimated J'J is what holds the descent back.
-        precise = reached < CLEAN * cost.count and rows * cost.shape.size**2 < 2e10
-        curvature = objective.curvature(weights, 8 * rows if precise else rows)
+        # With no noise to hide them, the errors in J'J hold the descent back: first of sampling, then of rounding.
+        clean = reached < CLEAN * cost.count and rows * cost.shape.size**2 < 1e10
+        if precise := clean and bool(cost.shape.hidden) and objective.damping < 10 * LEAST_DAMPING:
+            root = objective.root(weights, 8 * rows)
+            curvature, factor_for = root.T @ root, partial(objective.factor_from, root)
+        else:
+            curvature = objective.curvature(weights, 8 * rows if clean else rows)
+            factor_for = partial(objective.factor, curvature)
         if iteration % 2 == 0:
             objective.tune(weights, curvature)
         value, gradient = objective.gradient(weights)
@@ -36,7 +42,7 @@ def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> 
             return
         for refusals in itertools.count(1):
             damping = objective.damping * cost.count
-            if (factor := objective.factor(curvature, damping)) is not None:
+            if (factor := factor_for(damping)) is not None:
                 step = -dpotrs(factor, gradient)[0]
                 promised = -0.5 * gradient @ step
                 if not promised > 1e-14 * value:
@@ -49,7 +55,7 @@ def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> 
             objective.damping *= 3 * refusals
         gain = (value - reached) / promised
         easing = 4 if gain > 0.9 and 2 * bends <= BENDS else 1.7 if gain > 0.7 else 1 if gain > 0.3 else 0.7
-        objective.damping = max(objective.damping / easing, LEAST_DAMPING)
+        objective.damping = max(objective.damping / easing, LEAST_DAMPING**2 if precise else LEAST_DAMPING)
         weights = weights + step
         watch(weights, reached)
 

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from streams.checks import Floats
 
-from .costs import CALL, Cost
+from .costs import CALL, Cost, stacked
 
 Watch = Callable[[Floats, float], None]  # hears the weights and their cost after each iteration, and raises to stop
 
@@ -73,6 +73,16 @@ class Objective:
         np.einsum("ii->i", matrix)[:] += self.decay + damping
         factor, failed = dpotrf(matrix, overwrite_a=True)
         return None if failed or not np.isfinite(factor.diagonal()).all() else factor
+
+    def root(self, weights: Floats, rows: float) -> Floats:
+        """The triangular R with R'R = J'J."""
+        root = self.cost.root(self.whole(weights), rows, self.generator)
+        return root if self.free.all() else np.linalg.qr(root[:, self.free], "r")
+
+    def factor_from(self, root: Floats, damping: float) -> Floats:
+        """`factor`, without ever forming J'J."""
+        self.cost.meter.operations += CALL + 3 * len(root) ** 3
+        return stacked(root, np.diag(np.sqrt(self.decay + damping)))
 
     def covariance(self, curvature: Floats) -> Floats:
         """(J'J + decay)⁻¹, with just enough damping for it to exist."""

@@ -12,7 +12,7 @@ from .cascade import DECAY, grow
 from .costs import CAUTION, Cost
 from .descent import Point, Trial, descend
 from .generalisation import assess
-from .marquardt import LEAST_DAMPING, MAX_WEIGHTS, iteration_work
+from .marquardt import CLEAN, LEAST_DAMPING, MAX_WEIGHTS, iteration_work
 from .objective import FIRST_DAMPING, Objective
 from .options import Options
 from .progress import reporter
@@ -118,8 +118,10 @@ class Trainer:
         trial, stage = self.scout()
         if self.options.iterations:
             return trial.on(stage.training)
+        if trial.error(stage.training) < CLEAN and not self.linear and LEAST_WORK < self.budget < MOST_WORK / 8:
+            self.ending += 4 * self.budget  # with no noise for a floor, every iteration goes on paying
         count = self.few_examples
-        while 2 * count < len(stage.training.examples):  # iterations are cheap on a part of the record
+        while 1.5 * count < len(stage.training.examples):  # iterations are cheap on a part of the record
             part = self.thinned(stage, count)
             trial, count = self.descend(trial.on(part.training), part.validation, 0.3 * self.work_left), 3 * count
         trial = trial.on(stage.training)
