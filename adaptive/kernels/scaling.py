@@ -10,6 +10,7 @@ from .vectors import LANES, fma, larger, largest, load, smaller, smallest, splat
 REVIEW = 32  # samples between looks at a channel's level
 SETTLING = 32  # reviews during which the scale is still a guess
 WILD = 12.0  # scales from the centre
+LOUD = 16.0  # a power, in scales squared, that is followed at once
 QUIET = 1 / 8  # a peak-to-peak range, in scales
 SILENT = 2e-3  # a range so small is a pause, not a new level
 PATIENCE = 128  # quiet reviews before a settled scale shrinks
@@ -106,7 +107,7 @@ class Scaler(Struct):
             return
 
         self.reviews, self.quiet = self.reviews + 1, 0
-        weight = 1 / min(self.reviews, SETTLING)
+        weight = 1.0 if total(squares) / REVIEW > LOUD else 1 / min(self.reviews, SETTLING)
         self.mean += weight * (self.centred * total(sums) / REVIEW - self.mean)
         self.power += weight * (total(squares) / REVIEW - self.power)
         if self.power > 4 or (self.reviews <= SETTLING and self.reviews & (self.reviews - 1) == 0):
@@ -118,9 +119,11 @@ class Scaler(Struct):
     def stay_quiet(self, span: float) -> None:
         """A scale that was hardly used came from a glitch, and soon goes. One that was used outlasts a pause."""
         self.quiet += 1
-        earned = 0 if self.reviews < SETTLING else PATIENCE if span > SILENT else 64 * PATIENCE
+        middle = self.centred * (self.floor + self.ceiling) / 2
+        silent = span < SILENT and abs(middle) < 0.5
+        earned = 0 if self.reviews < SETTLING else 64 * PATIENCE if silent else PATIENCE
         if self.quiet > max(self.patience, earned):
-            self.move(self.centred * (self.floor + self.ceiling) / 2, span / 4)
+            self.move(middle, span / 4)
             self.reviews = 0
 
     @kernel

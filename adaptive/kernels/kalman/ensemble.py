@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algebra import fill
+from ..algebra import dot, fill
 from ..compiler import inline, kernel
 from ..layers import Shape
 from ..learner import Learner, is_drastic
@@ -65,7 +65,7 @@ class Ensemble(Learner):
             period=2 if shape.size > 1024 and not shape.context else 1,
             mask=mask,
             features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
-            moved=np.zeros(shape.inputs),
+            moved=np.zeros(shape.inputs + LANES),
             growth=np.ones(shape.inputs + shape.outputs),
             parts=np.zeros((shape.outputs, PARTS)),
             issued=np.zeros((fields["horizon"], shape.outputs, PARTS)),
@@ -128,7 +128,9 @@ class Ensemble(Learner):
         changed = self.judge(targets, pace)
         leverage = self.adapt_filters(targets, 1.0 if self.net.depth else pace)
         if self.trainer.active and self.age % self.period == 0:
-            if leverage > 1 and self.trainer.steps > MATURE // 4:  # input of a new kind makes it a beginner again
+            if (
+                leverage > 1 and self.steady.steps > 8 * self.steady.size
+            ):  # input of a new kind makes it a beginner again
                 self.age = max(self.age // 2, DWELL)
             self.trainer.learn(row, targets, leverage / self.steady.size, self.age, pace)
             self.average(targets)
@@ -156,8 +158,9 @@ class Ensemble(Learner):
         for output in range(outputs):
             referee, parts = self.referees[output], issued + output * PARTS
             residual = targets[output] - blend(parts, referee.share)
-            referee.trust = pace * referee.judge(residual, parts[CORRECTION], self.age)
-            if self.blending and self.repeats == 0:  # a row at rest puts neither to the test
+            trust = referee.judge(residual, parts[CORRECTION] * self.tracker.is_ready(), self.age)
+            referee.trust = trust if deciding and self.tracker.is_ready() else 0.0
+            if self.blending and self.steady.is_ready() and self.repeats == 0:  # a row at rest tests neither
                 share = referee.compare(targets[output], parts[LINEAR], parts[NETWORK])
                 referee.share = share if deciding else referee.share
             if referee.sees_change(self.trainer.noise[output] if self.net.depth else 0.0):
@@ -189,19 +192,21 @@ class Ensemble(Learner):
 
     @kernel
     def start_over(self, change: float) -> None:
-        """The plant has changed, by about this error power: drop the past, and go on from the present weights."""
-        self.steady.reopen(10.0)
-        self.tracker.clear()
-        self.trainer.restart(self.net.weights, change)
-        self.age = self.previews = self.shelter.occupied = 0
-        for output in range(self.net.outputs):
+        """The plant has changed, by about this error power: drop the past, and go on from what the tracker found."""
+        net = self.net
+        for output in range(net.outputs):
+            self.tracker.add_to(net.weights + (net.outputs_at + output * net.output_stride), output, 1.0)
             self.referees[output].start_over()
+        self.tracker.clear()
+        self.steady.reopen(10.0)
+        self.trainer.restart(net.weights, change)
+        self.age = self.previews = self.shelter.occupied = 0
 
     @kernel
     def rescale(self, start: int, stop: int, output: int, ratio: float, shift: float) -> None:
         """The function stays as it is. But past a drastic change, or many small ones, the trainer starts afresh."""
-        if ratio == 0 and output < 0:
-            return  # an input has begun to move: nothing has been learnt of it, so nothing is lost
+        if ratio == 0 and output < 0 and dot(self.moved, self.moved, self.net.inputs) > 0:
+            return  # one more input has begun to move, which changes nothing that the others have taught
         net, growth = self.net, self.growth + (start if output < 0 else self.net.inputs + output)
         self.previews = 0
         self.tracker.restart()
@@ -222,7 +227,7 @@ class Ensemble(Learner):
             for each in range(net.outputs):
                 self.referees[each].start_over()
                 if self.blending and not self.shelter.occupied:
-                    self.referees[each].share = 0.0
+                    self.referees[each].share = 1.0 - self.steady.is_ready()
 
 
 @inline

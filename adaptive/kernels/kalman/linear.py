@@ -23,6 +23,7 @@ class LinearFilter(Struct):
     outputs: Fixed[int]
     size: Fixed[int]
     places: Fixed[Pointer]  # of each feature's weight in the network, for the first output
+    steps: int  # since it last restarted
     turn: int  # the weight whose variance is looked at next
     noise: Pointer  # the error variance of each output
     weights: Pointer  # (outputs, size)
@@ -45,9 +46,15 @@ class LinearFilter(Struct):
         return dot(self.weights + output * self.size, features, self.size)
 
     @kernel
+    def is_ready(self) -> bool:
+        """Until it has seen more samples than it has weights, its estimates can be wild."""
+        return self.steps > 2 * self.size
+
+    @kernel
     def learn(self, features: Pointer, errors: Pointer, forgetting: float, pace: float) -> float:
         """Forget this share of the past, and take a step. Returns how new the features were: their leverage."""
         covariance = self.covariance
+        self.steps += 1
         self.rein_in()
         for at in range(self.size):
             covariance.slopes[at] = features[at]
@@ -59,7 +66,8 @@ class LinearFilter(Struct):
         variance = 1 + leverage
         for output in range(self.outputs):
             noise, squared = self.noise[output], errors[output] * errors[output]
-            variance = max(variance, squared / (OUTLIER * noise))
+            if leverage < 1:  # on features that are new, a large error is no surprise
+                variance = max(variance, squared / (OUTLIER * noise))
             self.noise[output] += (min(squared / (1 + leverage), OUTLIER * noise) + QUIETEST - noise) / 32
         covariance.observe(0, variance)
         for output in range(self.outputs):
@@ -83,6 +91,7 @@ class LinearFilter(Struct):
 
     @kernel
     def restart(self) -> None:
+        self.steps = 0
         self.clear()
         self.reopen(PRIOR)
 
