@@ -10,13 +10,14 @@ def voice(seconds: float, rate: int = 16000, seed: int = 0) -> Floats:
     from scipy.signal import lfilter
 
     rng, count = np.random.default_rng(seed), round(seconds * rate)
-    usual_pitch, parts, length = rng.uniform(100, 220), [], 0
+    usual_pitch, length = rng.uniform(100, 220), 0
+    parts: list[Floats] = []
     while length < count:
         size = int(rng.uniform(0.08, 0.3) * rate)
         kind = rng.choice(["vowel", "hiss", "pause"], p=[0.6, 0.15, 0.25]) if parts else "vowel"
         sound = rng.standard_normal(size)
         if kind == "vowel":
-            pitch = usual_pitch * np.geomspace(*rng.uniform(0.75, 1.3, 2), size)
+            pitch = usual_pitch * np.geomspace(rng.uniform(0.75, 1.3), rng.uniform(0.75, 1.3), size)
             pulses = np.diff(np.floor(np.cumsum(pitch) / rate), prepend=0)
             sound = pulses - pulses.mean() + 0.01 * sound
             for formant in rng.uniform([300, 900, 2200], [800, 2000, 3300]):

@@ -129,7 +129,7 @@ def test_hard_signals_leave_it_working(kind, disturbance, start):
             signal[start : start + 12_000] = DISTURBANCES[disturbance](signal[start : start + 12_000])
         out = case.new().process(*case.signals)
         assert np.isfinite(out).all()
-        assert case.left_db(out) < -20, struck
+        assert case.left_db(out) < -25, struck
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e3, 0), (1e-3, 0), (1e12, 0), (1, 1e4)])

@@ -81,6 +81,7 @@ def test_the_command_cleans_a_whole_file(command):
     soundfile.write("noisy.wav", speech + 0.05 * hum(10, mains=60), RATE)
     assert command.report("cancel noisy.wav --hum 60 -o clean.wav")["mains"] == pytest.approx(60, abs=0.3)
     assert decibels(soundfile.read("clean.wav")[0] - speech, speech) < -25
+    assert "try --hum 60" in command("cancel noisy.wav --hum 50 -o wrong.wav")[1]
     assert "--reference" in command.refusal("cancel noisy.wav --hum 60 --reference noisy.wav")
 
 

@@ -51,7 +51,10 @@ class Gauge(Struct):
             self.last, self.still, self.faint, self.wild = value, 0, 0, 0
         elif not self.admit(value, step):
             return math.nan
-        self.adrift = self.adrift + 1 if abs(value - self.centre) > FAR_OFF * step else 0
+        if not self.still:
+            self.adrift = self.adrift + 1 if abs(value - self.centre) > FAR_OFF * step else 0
+        elif self.still > ADRIFT * self.rate:
+            return 0.0  # a flat stretch is silence, and says nothing about the offset around it
         if self.adrift > ADRIFT * self.rate:
             self.centre, self.seen, self.adrift = value, 0, 0
         self.seen += 1

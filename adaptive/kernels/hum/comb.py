@@ -24,7 +24,6 @@ class Comb(Struct):
     """Scores frequencies around the present one by how steady the harmonics' phases would be at each."""
 
     teeth: Fixed[int]
-    present: float  # the score of the present frequency
     bearings: Pointer  # for each candidate and tooth, the recent mean of the measurement's direction
     directions: Pointer
 
@@ -33,12 +32,16 @@ class Comb(Struct):
         teeth = min(TEETH, harmonics)
         return cls(teeth=teeth, bearings=np.zeros(CANDIDATES * teeth, complex), directions=np.zeros(teeth, complex))
 
+    def present_scores(self) -> Pointer:
+        """Of each tooth, at the present frequency."""
+        return np.abs(self.bearings.reshape(CANDIDATES, -1)[CANDIDATES // 2]) ** 2
+
     @kernel
     def find(self, measured: Pointer) -> float:
         """Take in a measurement, and return the relative change of frequency that fits clearly better, or 0."""
         for tooth in range(self.teeth):
             self.directions[tooth] = measured[tooth] * (FOLLOW / math.sqrt(power(measured[tooth]) + TINY)) + TINY
-        best = highest = 0.0
+        best = highest = present = 0.0
         for index in range(CANDIDATES):
             change, bearings = (index - CANDIDATES // 2) * SPACING, self.bearings + index * self.teeth
             step, turn, score = cmath.rect(1.0, math.tau * change), 1 - FOLLOW + 0j, 0.0
@@ -49,8 +52,8 @@ class Comb(Struct):
             if score > highest:
                 best, highest = change, score
             if change == 0:
-                self.present = score
-        return best if highest > max(CLEAR, 1.5 * self.present) else 0.0
+                present = score
+        return best if highest > max(CLEAR, 1.5 * present) else 0.0
 
     @kernel
     def forget(self) -> None:

@@ -24,7 +24,7 @@ from ..spectra import floats, get, plus_scaled, put, times
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, padded, splat, total
 from .comb import CLEAR, Comb
-from .harmonics import CHANCE, Harmonics
+from .harmonics import CHANCE, LOW, Harmonics
 from .mains import Mains
 from .slips import Slips
 
@@ -70,7 +70,9 @@ class HumLoop(Struct):
 
     @property
     def humming(self) -> bool:
-        return self.comb.present > CLEAR
+        """Whether a low harmonic is steady, or several high ones: 60 Hz hum has the sixth of 50 Hz too."""
+        scores = self.comb.present_scores()
+        return bool(scores[:LOW].sum() > CLEAR or scores.sum() > 1 + CLEAR)
 
     def reset(self) -> None:
         self.signal.seen = 0
