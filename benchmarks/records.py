@@ -3,7 +3,7 @@
     python benchmarks/records.py DATA [ROW ...]
 
 DATA is a folder with the CSV files that the rows name, each with a header. Lorenz needs none. Times leave out
-compilation. No size is chosen by a test span.
+compilation. No fit sees a test span.
 """
 
 import argparse

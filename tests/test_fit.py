@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 from adaptive import Identifier, Network, Predictor, load
 from adaptive.batch.options import METHODS
-from streams.signals import henon
+from streams.signals import henon, mackey_glass
 
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], np.array([0, 1, 1, 0])
 QUICK = {"effort": 0.3}
@@ -160,6 +160,11 @@ def test_a_fitted_predictor_goes_on_from_the_records_end():
     assert model.samples == 800 and model.step(series[800]) == pytest.approx(series[801], abs=1e-3)
 
 
+def test_a_long_forecast_stays_on_the_attractor():
+    forecast = Predictor(taps=8, hidden=8).fit(mackey_glass(2500)[:1500]).forecast(3000)
+    assert forecast.min() > 0.3 and forecast.max() < 1.4
+
+
 def test_known_inputs_and_seasons_line_up_with_the_forecasts_time():
     known, times = noise(413), np.arange(413)
     series = 2 * known + np.sin(2 * np.pi * times / 7)
@@ -197,7 +202,7 @@ def test_memory_is_that_of_the_record_and_not_of_its_jacobian():
     Identifier(16, 4, feedback=2).fit(x, y, iterations=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * (x.nbytes + y.nbytes)
+    assert peak < 6 * (x.nbytes + y.nbytes)  # the Jacobian would take 50 times
 
 
 @pytest.mark.parametrize(

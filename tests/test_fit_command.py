@@ -51,8 +51,8 @@ def test_pairs_of_sounds_are_fitted_together_unless_their_rates_differ(command):
 
 def test_sizes_can_be_chosen_and_unclear_jobs_are_refused(command):
     write_table("log.csv", pump=X, level=np.roll(X, 2) + 0.1 * noise(500, seed=1), other=Y)
-    command("fit log.csv --input pump --target level --delay 0 --hidden 0 --try-taps 1,3,9 --save m.npz")
-    assert load("m.npz").settings["taps"] == 3
+    out, _ = command("fit log.csv --input pump --target level --delay 0 --hidden 0 --try-taps 1,3,9 --save m.npz")
+    assert out == "" and load("m.npz").settings["taps"] == 3
     assert "--column NAME" in command.refusal("fit log.csv")
     assert "one kind" in command.refusal("fit log.csv --column level --input pump")
     assert "one of 'lm'" in command.refusal("fit log.csv --column level --method adam")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..network import Network
 from .costs import Cost, FreeRunCost
 from .options import Options
@@ -11,6 +13,8 @@ from .recurrence import RecurrentCost
 from .training import train
 
 FREE_RUN = 1024
+STEADYING = 16  # times that a forecast is fed back, in a run that steadies a forecaster
+RUNAWAY = 5.0  # a cost for each error; a run that has lost its place but keeps to the signal's range has 1
 SHORT_RUN = 32  # a model that is unstable in a long run still has a useful slope in a short one
 
 
@@ -39,7 +43,28 @@ def fit(
     cost = Cost(network.shape, record)
     refinements = [FreeRunCost(network.shape, record, steps, cost.meter, steps // 16) for steps in runs]
     network.history = train(network, cost, options, refinements)
-    return network
+    unasked = (options.method, options.free_run, options.iterations) == ("lm", None, None)
+    forecaster = not simulator and any(lags[-shape.outputs :])
+    return _steadied(network, cost, options) if unasked and forecaster and shape.hidden else network
+
+
+def _steadied(network: Network, cost: Cost, options: Options) -> Network:
+    """A forecaster that runs away on its own forecasts is refined on short free runs, if that cures it cheaply."""
+    shape, record = network.shape, cost.record
+    long, last = FreeRunCost(shape, record, 2 * FREE_RUN), record.examples[-2 * FREE_RUN :]
+    trials = [long.on(last[start:]) for start in np.linspace(0, len(last) // 2, 24, dtype=int)]  # an escape is rare
+
+    def is_steady(candidate: Network) -> bool:
+        return all(trial.value(candidate.weights) < RUNAWAY * trial.count for trial in trials)
+
+    if is_steady(network):
+        return network
+    steps = min(STEADYING * min(record.lags[-1]), FREE_RUN)
+    refined = network._holding(network._function.copy())
+    brief = Options(effort=options.effort / 4, decay=options.decay, resume=True, progress=False)
+    train(refined, FreeRunCost(shape, record, steps), brief)
+    cheap = cost.value(refined.weights) < 4 * cost.value(network.weights)
+    return refined if cheap and is_steady(refined) else network
 
 
 def _runs(record: Record, simulator: bool, options: Options) -> list[int]:

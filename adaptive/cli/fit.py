@@ -113,7 +113,8 @@ class Fit:
             else:
                 task = Forecasting(trial, recordings[-1], learn=False)
             try:
-                report = run(task, self.reading, replace(self.outputs, save=None), watch)
+                # The model is the product, so as with --json no data goes to standard output unasked.
+                report = run(task, self.reading, replace(self.outputs, save=None, json=True), watch)
             finally:  # minutes of work are kept, even if the trial run fails
                 if self.outputs.save:
                     _inherit_notes(model, task)
