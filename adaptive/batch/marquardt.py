@@ -6,6 +6,7 @@ the floor (geodesic acceleration, iterated). That costs gradients only, and allo
 """
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,7 @@ MAX_WEIGHTS = 4200
 
 def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> None:
     cost = objective.cost
+    factor_for: Callable[[float], Floats | None]
     reached, rows = objective.value(weights), curvature_rows(cost)
     for iteration in itertools.count(1):
         # With no noise to hide them, the errors in J'J hold the descent back: first of sampling, then of rounding.

@@ -97,11 +97,11 @@ def conjugate_gradient(objective: Objective, weights: Floats, watch: Watch) -> N
 
 def quasi_newton(objective: Objective, weights: Floats, watch: Watch) -> None:
     """L-BFGS, in rounds of growing length. It has no J'J to say what the data determine, so that is a guess."""
-    whiten = _whitener(objective)
+    whiten, pairs = _whitener(objective), min(30, 2 + 2**23 // len(weights))  # each pair is two vectors of weights
     determined = np.full(len(weights), min(1.0, objective.cost.count / len(weights)) / 4)
     for rounds in itertools.count():
         length = 40 * 2**rounds if objective.tuned else FOREVER
-        limits = {"maxiter": length, "maxfun": FOREVER, "maxcor": 30, "ftol": 0, "gtol": FLAT}
+        limits = {"maxiter": length, "maxfun": FOREVER, "maxcor": pairs, "ftol": 0, "gtol": FLAT}
         weights, iterations = _minimize(objective, weights, watch, whiten, "L-BFGS-B", **limits)
         if iterations < length:
             return

@@ -77,7 +77,7 @@ class Objective:
     def root(self, weights: Floats, rows: float) -> Floats:
         """The triangular R with R'R = J'J."""
         root = self.cost.root(self.whole(weights), rows, self.generator)
-        return root if self.free.all() else np.linalg.qr(root[:, self.free], "r")
+        return root if self.free.all() else np.asarray(np.linalg.qr(root[:, self.free], "r"))
 
     def factor_from(self, root: Floats, damping: float) -> Floats:
         """`factor`, without ever forming J'J."""

@@ -33,10 +33,11 @@ def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, fl
         error = math.inf if fpe is None else fpe + NEGLIGIBLE
         tried.append((error, trial))
         least = min(least, error)
-        if len(weights) == 1 or error > 2 * least or (cost.meter.operations > limit and len(weights) > 100):
+        left = np.count_nonzero(_prunable(objective))
+        if left <= 1 or error > 2 * least or (cost.meter.operations > limit and left > 100):
             break
         cut = surgery if surgeon else damage
-        kept, weights = cut(objective, weights, curvature, max(1, int(SHARE * len(weights))))
+        kept, weights = cut(objective, weights, curvature, max(1, int(SHARE * left)))
         trial = retrain(Trial(objective.keeping(kept), weights[kept]), max(work / rounds, 100 * cost.work), 10)
     tolerance = 1 + math.sqrt(2 / cost.count) / 2
     best = [trial for error, trial in tried if error <= tolerance * least][-1 if least < math.inf else 0]
@@ -51,7 +52,8 @@ def saliencies(weights: Floats, curvature: Floats, decay: Floats) -> Floats:
 def damage(objective: Objective, weights: Floats, curvature: Floats, count: int) -> tuple[NDArray[np.bool_], Floats]:
     """Which weights stay when the `count` least salient go, and the weights."""
     kept = np.ones(len(weights), bool)
-    kept[np.argsort(saliencies(weights, curvature, objective.decay))[:count]] = False
+    ranks = np.argsort(np.where(_prunable(objective), saliencies(weights, curvature, objective.decay), np.inf))
+    kept[ranks[:count]] = False
     return kept, weights * kept
 
 
@@ -60,8 +62,13 @@ def surgery(objective: Objective, weights: Floats, curvature: Floats, count: int
     kept, covariance = np.ones(len(weights), bool), objective.covariance(curvature)
     for _ in range(count):
         variances = np.maximum(covariance.diagonal(), 1e-200)
-        at = np.argmin(np.where(kept, weights**2 / variances, np.inf))
+        at = np.argmin(np.where(kept & _prunable(objective), weights**2 / variances, np.inf))
         response = covariance[at] / variances[at]
         weights, covariance = weights - weights[at] * response, covariance - np.outer(response, covariance[at])
         kept[at] = False
     return kept, weights * kept
+
+
+def _prunable(objective: Objective) -> NDArray[np.bool_]:
+    """All but the outputs' biases, which a whole hidden unit would otherwise have to stand in for."""
+    return np.flatnonzero(objective.free) < objective.free.size - objective.cost.shape.outputs

@@ -92,7 +92,7 @@ class Trainer:
         passes = 20 if self.linear and len(costs) == 1 else 50 if network.shape.context else 1000
         examples = len(first.examples) * options.effort * most / (passes * costs[-1].work)
         costs = [cost if options.iterations else cost.thinned(max(examples, 2000), self.generator) for cost in costs]
-        needed = iteration_work(costs[0]) * (1 if self.linear else FEWEST_ITERATIONS)
+        needed = iteration_work(costs[0]) * (FEWEST_ITERATIONS / 10 if self.linear else FEWEST_ITERATIONS)
         self.has_curvature = size <= MAX_WEIGHTS and needed <= MOST_WORK * max(1, options.effort)
         if options.prune and not self.has_curvature:
             raise ValueError(f"{size:,} weights are too many to prune on this record; use fewer taps or hidden units")
