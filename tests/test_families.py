@@ -215,5 +215,5 @@ def test_the_commands_take_the_families(options, setting, tmp_path, capsys):
     np.savetxt(table, np.c_[x, np.tanh(x)], delimiter=",", header="u,y", comments="")
     arguments = ["identify", table, "--input", "u", "--target", "y", "--taps", "2", "--save", saved, "--json"]
     assert main([*map(str, arguments), *options]) == 0
-    assert json.loads(capsys.readouterr().out)["nmse_db"] < -13
+    assert json.loads(capsys.readouterr().out)["nmse_db"] < -20
     assert setting.items() <= load(saved).settings.items()

@@ -118,9 +118,10 @@ class Trainer:
         trial, stage = self.scout()
         if self.options.iterations:
             return trial.on(stage.training)
-        if trial.error(stage.training) < CLEAN and not self.linear and LEAST_WORK < self.budget < MOST_WORK / 8:
+        quick = not (self.linear or self.network.shape.context)  # to gain from more iterations
+        if quick and trial.error(stage.training) < CLEAN and LEAST_WORK < self.budget < MOST_WORK / 8:
             self.ending += 4 * self.budget  # with no noise for a floor, every iteration goes on paying
-        count = self.few_examples
+        count = math.inf if self.network.shape.context else self.few_examples  # a few runs would undo `soap`
         while 1.5 * count < len(stage.training.examples):  # iterations are cheap on a part of the record
             part = self.thinned(stage, count)
             trial, count = self.descend(trial.on(part.training), part.validation, 0.3 * self.work_left), 3 * count

@@ -16,11 +16,13 @@ from .pointers import Pointer
 from .vectors import LANES, Vector, fma, load, padded, splat, store, total
 
 APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next
+YOUNG = 256  # samples during which the scales are guesses, so that widths are better left as they are
 
 _respond, _backward, _move_units = Layers.respond, Layers.backward, Layers.move_units
 
 
 class Radial(Layers):
+    age: int  # samples learnt
     placed: int  # units whose centres have been put on the data
     waited: int  # samples since the last of them
     last: Pointer  # the row it was put on
@@ -32,7 +34,7 @@ class Radial(Layers):
         return {"last": np.zeros(shape.inputs, dtype), "pulls": pulls}
 
     def keep_weights(self) -> None:
-        self.placed = self.hidden[0].units
+        self.age, self.placed = YOUNG, self.hidden[0].units
 
     @inline
     def respond(self, layer: Layer, unit: int, below: Pointer) -> tuple[Vector, Vector]:
@@ -80,7 +82,7 @@ class Radial(Layers):
     def rescale_first(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
         """Centres stay where they are. A unit is round, so it keeps its volume unless all its columns change."""
         layer = self.hidden[0]
-        growth = ratio ** ((stop - start) / layer.inputs)
+        growth = ratio ** ((stop - start) / layer.inputs) if self.age >= YOUNG else 1.0
         for unit in range(layer.units if ratio > 0 else 0):
             sharpness = weights[layer.inputs * layer.stride + unit]
             for column in range(layer.inputs + 1):
@@ -91,6 +93,7 @@ class Radial(Layers):
 
     @inline
     def follow(self, row: Pointer) -> None:
+        self.age += 1
         if self.placed < self.hidden[0].units:
             self.place(row)
 
