@@ -101,6 +101,13 @@ def test_a_fitted_recurrent_model_streams_on_and_starts_new_recordings_from_rest
     assert decibels(model.process(x), y) < -20
 
 
+@pytest.mark.parametrize("options", [{"method": "lbfgs"}, {"free_run": 200}, {"prune": True}], ids=str)
+def test_a_recurrent_model_with_feedback_takes_the_options_of_fit(options):
+    x, y = long_memory(2500)
+    model = Identifier(2, 3, 1, "rls", recurrent=True).fit(x[:2000], y[:2000], **options)
+    assert decibels(model.process(x[2000:]), y[2000:]) < -15
+
+
 @pytest.mark.parametrize("activation", ["tanh", "relu"])
 def test_no_weights_make_the_context_run_away(activation):
     network = Network(1, 8, activation=activation, recurrent=True)

@@ -44,7 +44,7 @@ def grow(
             trial = descend(trial, None, Options(), work / 8, options.iterations or 30, report)
         errors.append(trial.error(validation.reshaped(shape)) if validation else _predicted_error(trial))
         units = len(errors) - 1
-        if (errors[-1] < PROGRESS * least and (units or network.bypass)) or least == np.inf and units:
+        if (errors[-1] < PROGRESS * least and (units or network.bypass)) or (least == np.inf and units):
             best, least = (shape, trial.whole), errors[-1]
         stalled = units - sum(best[0].hidden) >= (PATIENCE if least < errors[0] / 2 or least < 0.1 else PLATEAU)
         if stalled or least < EXACT or units == MOST_UNITS or (units and training.meter.operations > limit):

@@ -175,7 +175,7 @@ def _whitener(objective: Objective) -> Callable[[Floats], Floats]:
         blocks = shape.split(whole)
         for block in (blocks[0], blocks[-2]) if shape.hidden else (blocks[-2],):
             cost.meter.operations += 4 * block.size * shape.inputs
-            block[:] = block @ matrix
+            block[:, : shape.given] = block[:, : shape.given] @ matrix
         return whole[objective.free]
 
     return whiten

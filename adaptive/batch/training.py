@@ -29,7 +29,7 @@ SMALL = 1500  # examples: below this, decay from the evidence guards better than
 VALIDATION = 0.2
 SCOUTING = 12  # iterations of a start in each stage
 MOST_STARTS = 8
-EXPLORING = 0.4  # of a recurrent network's budget, for stochastic descent
+EXPLORING = {"lm": 0.4, "lbfgs": 0.9}  # of a recurrent network's budget, for stochastic descent before these
 GROWTH_WORK = 6e11
 GROWTH_EXAMPLES = 6000
 
@@ -178,8 +178,8 @@ class Trainer:
         rows = cost.record.table(cost.examples[:: 1 + len(cost.examples) // 1024])[0] if cost.shape.radial else None
         resumed = self.options.resume and index == 0
         weights = network.weights if resumed else network.random_weights(self.generator, rows)
-        if isinstance(cost, RecurrentCost) and not resumed and self.options.method in ("lm", "lbfgs"):
-            work = EXPLORING * self.budget / (self.options.restarts or 1)
+        if isinstance(cost, RecurrentCost) and not resumed and self.options.method in EXPLORING:
+            work = EXPLORING[self.options.method] * self.budget / (self.options.restarts or 1)
             weights = soap(cost.parts(), weights, network.free, work, self.generator, self.report)
         objective = Objective(cost, network.free, self.decay, self.generator)
         if objective.tuned and index % 2:  # a function that is hard to find looks like noise, and decay would end it
