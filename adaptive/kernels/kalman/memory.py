@@ -19,19 +19,19 @@ class Memory(Struct):
     inputs: Fixed[int]
     width: Fixed[int]  # of a row and its targets
     held: int
-    state: int  # of the random numbers
+    draw: int  # the latest random number
     records: Pointer
 
     @classmethod
     def build(cls, capacity: int, inputs: int, outputs: int, seed: int) -> Self:
         records = np.zeros((capacity, inputs + outputs + 1), np.float32)
-        state = 1 + seed % (MODULUS - 1)
-        return cls(capacity=capacity, inputs=inputs, width=inputs + outputs, state=state, records=records)
+        draw = 1 + seed % (MODULUS - 1)
+        return cls(capacity=capacity, inputs=inputs, width=inputs + outputs, draw=draw, records=records)
 
     @kernel
     def random(self) -> float:
-        self.state = self.state * MULTIPLIER % MODULUS
-        return self.state / MODULUS
+        self.draw = self.draw * MULTIPLIER % MODULUS
+        return self.draw / MODULUS
 
     @kernel
     def offer(self, row: Pointer, targets: Pointer, error: float, novelty: float) -> None:
