@@ -68,7 +68,9 @@ def _best_candidate(network: Network, trial: Trial, generator: np.random.Generat
     cost = trial.objective.cost.thinned(1500, generator)
     rows, left = cost.record.table(cost.examples)[0], -cost.errors(trial.whole)
     spread = float(np.sqrt(np.mean(left**2))) or 1.0
-    unit = Network(**network.settings | {"hidden": 1, "scale": False})
+    settings = network.settings
+    settings.update(hidden=1, scale=False)
+    unit = Network(**settings)
     cost = Cost(unit.shape, Record.of_rows(unit, rows, left / spread), cost.meter)
     need = np.sum((left / spread) ** 2, axis=1) + 1e-12
 
