@@ -45,7 +45,7 @@ class Classifier(Stored):
         memberships, stream = _memberships(y, classes, len(rows)), self._new_stream(len(classes))
         channels = rows.shape[1], len(classes)
         network = fit_classes(stream._new_network(*channels), rows, memberships, stream._lags(*channels), **options)
-        stream._adopt(network, rows, memberships)
+        stream._adopt(network, [(rows, memberships)])
         self._stream, self.classes_ = stream, classes
         return self
 
