@@ -208,6 +208,7 @@ class Kalman(Rule):
     def learner(self, task: Task) -> Learner:
         shape, parts = task.shape, self._parts(task)
         cautious = not task.horizon and not task.feedback
+        drift = self.drift / 10 if shape.radial else self.drift  # its decay flattens bumps before they have been found
         replays = shape.hidden and not shape.context  # an old row's context is that of old weights
         memory = Memory.build(self.memory if replays else 0, shape.inputs, shape.outputs, task.seed)
         return Ensemble.build(
@@ -216,7 +217,7 @@ class Kalman(Rule):
             task.free,
             self.tracking,
             Referee.build(cautious, share=float(bool(shape.hidden))),
-            trainer=Trainer.build(parts["net"], shape, task.free, self.drift, memory),
+            trainer=Trainer.build(parts["net"], shape, task.free, drift, memory),
             averaging=1 if shape.context else self.averaging,
             blending=self.blending and bool(shape.hidden),
             age=YOUTH * task.fitted,
