@@ -208,7 +208,8 @@ class Kalman(Rule):
     def learner(self, task: Task) -> Learner:
         shape, parts = task.shape, self._parts(task)
         cautious = not task.horizon and not task.feedback
-        drift = self.drift / 10 if shape.radial else self.drift  # its decay flattens bumps before they have been found
+        # The decay that goes with drift would flatten bumps, and loops, before they have been found.
+        drift = self.drift / 10 if shape.radial or shape.context else self.drift
         replays = shape.hidden and not shape.context  # an old row's context is that of old weights
         memory = Memory.build(self.memory if replays else 0, shape.inputs, shape.outputs, task.seed)
         return Ensemble.build(
