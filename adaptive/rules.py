@@ -68,16 +68,17 @@ class Rule:
         value = checks.real(f"{type(self).__name__}'s {name}", getattr(self, name), least, most, ends)
         object.__setattr__(self, name, value)
 
-    def _parts(self, task: Task) -> dict[str, Any]:
+    def _parts(self, task: Task, defer: bool = False) -> dict[str, Any]:
         """The fields that every `Learner` has."""
-        net = build_layers(task.shape, task.weights, np.float32 if self.first_order and task.scaled else np.float64)
+        dtype = np.float32 if self.first_order and task.scaled else np.float64
+        net = build_layers(task.shape, task.weights, dtype, defer)
         if task.fitted:
             net.keep_weights()
         return {"net": net, "errors": np.zeros_like(net.output), "good": net.weights}
 
     def _descent(self, task: Task, momentum: float = 0.0, decay: float = 0.0, **step: float) -> Learner:
-        parts = self._parts(task)
         plain = not momentum and not decay and np.array_equal(task.free, task.shape.trainable())
+        parts = self._parts(task, defer=plain)
         mask = np.zeros(0 if plain else parts["net"].size, parts["good"].dtype)
         if not plain:
             mask[task.shape.places()] = task.free

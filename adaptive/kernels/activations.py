@@ -9,17 +9,21 @@ TANH, SIGMOID, SIGN, RELU = range(4)  # `radial` has the Gaussian units; those a
 
 @inline
 def tanh(u: Vector) -> Vector:
-    """Lambert's continued fraction on a fraction of u, then tanh 2a = 2 tanh a / (1 + tanh² a).
+    """With one division, and a NaN stays a NaN.
 
-    Numerator and denominator stay apart until the end, so it takes one division. The result is good
-    to a few units in the last place of either precision. A NaN stays a NaN.
+    In float32 it is a minimax rational function, good to 1e-6. In float64 it is good to the last places:
+    Lambert's continued fraction on u / 8, and then tanh 2a = 2 tanh a / (1 + tanh² a) three times.
     """
-    doublings, limit = (3, 20.0) if is_double(u) else (1, 9.0)
-    a = larger(-limit, smaller(limit, u)) * (1 / (1 << doublings))
+    if not is_double(u):
+        a = larger(-7.0, smaller(7.0, u))
+        s = a * a
+        top = a * fma(fma(s, 3.99357321e-6, 2.29263849e-3), s * s, fma(s, 0.123216646, 1.0))
+        return top / fma(fma(s, 1.43932785e-4, 2.11497101e-2), s * s, fma(s, 0.456543267, 1.0))
+    a = larger(-20.0, smaller(20.0, u)) / 8
     s = a * a
     top = a * fma(fma(s, 1 / 135135, 378 / 135135), s * s, fma(s, 17325 / 135135, 1.0))
     bottom = fma(fma(s, 28 / 135135, 3150 / 135135), s * s, fma(s, 62370 / 135135, 1.0))
-    for _ in range(doublings):
+    for _ in range(3):
         top, bottom = (top + top) * bottom, fma(top, top, bottom * bottom)
     return top / bottom
 

@@ -2,7 +2,7 @@
 
 from .compiler import inline
 from .pointers import Pointer
-from .vectors import LANES, Vector, first, fma, load, splat, store, total
+from .vectors import LANES, Vector, first, fma, load, load_like, splat, store, total
 
 
 @inline
@@ -42,26 +42,43 @@ def add_scaled(to: Pointer, factor: float, source: Pointer, count: int) -> None:
 @inline
 def combine_rows(start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int) -> Vector:
     """start + sum of factors[i] * matrix[i], for one vector's width of the matrix."""
-    a, b = start, splat(0, start)
-    c = d = b
-    row = 0
-    while row + 4 <= rows:  # four sums hide the latency of one
-        a = fma(factors[row], load(matrix, 0), a)
-        b = fma(factors[row + 1], load(matrix, stride), b)
-        c = fma(factors[row + 2], load(matrix, 2 * stride), c)
-        d = fma(factors[row + 3], load(matrix, 3 * stride), d)
-        matrix, row = matrix + 4 * stride, row + 4
-    while row < rows:
-        a = fma(factors[row], load(matrix, 0), a)
-        matrix, row = matrix + stride, row + 1
-    return (a + b) + (c + d)
+    even, odd, row = start, splat(0, start), 0
+    while row + 2 <= rows:  # two sums hide the latency of one
+        even = fma(factors[row], load_like(matrix, 0, start), even)
+        odd = fma(factors[row + 1], load_like(matrix, stride, start), odd)
+        matrix, row = matrix + 2 * stride, row + 2
+    if row < rows:
+        even = fma(factors[row], load_like(matrix, 0, start), even)
+    return even + odd
 
 
 @inline
-def add_to_rows(matrix: Pointer, stride: int, factors: Pointer, rows: int, vector: Vector) -> None:
-    """matrix[i] += factors[i] * vector, for one vector's width of the matrix."""
+def add_to_rows(matrix: Pointer, stride: int, amounts: Pointer, rows: int, move: Vector) -> None:
+    """matrix[i] += amounts[i] * move, for one vector's width of the matrix."""
     for row in range(rows):
-        store(matrix, row * stride, fma(factors[row], vector, load(matrix, row * stride)))
+        _moved(matrix + row * stride, amounts[row], move)
+
+
+@inline
+def move_and_combine_rows(
+    start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int, amounts: Pointer, move: Vector
+) -> Vector:
+    """`add_to_rows` and then `combine_rows`, in one pass."""
+    even, odd, row = start, splat(0, start), 0
+    while row + 2 <= rows:
+        even = fma(factors[row], _moved(matrix, amounts[row], move), even)
+        odd = fma(factors[row + 1], _moved(matrix + stride, amounts[row + 1], move), odd)
+        matrix, row = matrix + 2 * stride, row + 2
+    if row < rows:
+        even = fma(factors[row], _moved(matrix, amounts[row], move), even)
+    return even + odd
+
+
+@inline
+def _moved(row: Pointer, amount: float, move: Vector) -> Vector:
+    moved = fma(amount, move, load_like(row, 0, move))
+    store(row, 0, moved)
+    return moved
 
 
 @inline

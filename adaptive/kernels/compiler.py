@@ -1,17 +1,20 @@
 """How kernels are compiled and cached: the one place for Numba's options."""
 
+import contextlib
 import functools
+import gc
 import hashlib
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event, types
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils, codegen, compiler, event, types
+from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,6 +60,18 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **PART_OPTIONS)(function))
 
 
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """`condition`, with the hint that it seldom holds: it stays a branch, off the path of the usual sample."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [args[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), emit
+
+
 @functools.cache
 def compiled(function: Callable[..., Any], *arguments: types.Type, nogil: bool = True) -> Callable[..., Any]:
     """Compile `function` for Python to call. Nothing checks the arguments: they must be of these types."""
@@ -84,11 +99,23 @@ def _cached(build: Callable[[Any, bool], Any], function: Any, arguments: tuple[t
     named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     digest = hashlib.sha256(repr((_source_digest(), [kind.name for kind in arguments])).encode())
     named.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:16]}"
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _Notice()), _collector_paused():
         try:
             return build(named, True)
         except (RuntimeError, OSError):  # there is nowhere to write the cache
             return build(named, False)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and the garbage collector would look at them again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @functools.cache

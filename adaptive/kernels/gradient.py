@@ -1,11 +1,11 @@
 """The first-order rules: LMS (backpropagation, sample by sample) and normalised LMS."""
 
 from .algebra import copy
-from .compiler import inline, kernel
-from .learner import Learner
+from .compiler import inline, kernel, rarely
+from .learner import Learner, is_drastic
 from .pointers import Pointer
 from .struct import Fixed, Switch
-from .vectors import LANES, fma, load, store
+from .vectors import LANES, fma, load, rounded, store
 
 CHECKPOINT = 256  # samples between copies of good weights
 DIVERGED = 1e10  # an error's power over `calm`
@@ -32,22 +32,22 @@ class GradientDescent(Learner):
     def adapt(self, row: Pointer, targets: Pointer, pace: float) -> bool:
         net, errors = self.net, self.errors
         if net.outputs == 1:  # sending back 1, and scaling the step, need not wait for the error
-            size, loudness = float(targets[0] - net.output[0]), 1.0
+            size, loudness = targets[0] - net.output[0], 1.0
             errors[0] = 1.0
         else:
-            size, loudness = 1.0, TINY
+            size, loudness = rounded(1.0, row), TINY
             for output in range(net.outputs):
                 errors[output] = targets[output] - net.output[output]
                 loudness += errors[output] ** 2
-        if not size * size * loudness <= self.calm and not self.survives(targets, size * size * loudness):
+        if rarely(not size * size * loudness <= self.calm) and not self.survives(targets, size * size * loudness):
             return False
 
         power, step = net.backward(errors), pace * self.rate
         if self.normalised:
             step *= loudness / (self.floor * loudness + power)
-        elif self.capped and step * power > self.cap * loudness:
+        elif self.capped and rarely(step * power > self.cap * loudness):
             step = self.cap * loudness / power
-        net.add_gradient(net.weights if self.plain else self.velocity, step * size, row, errors)
+        net.add_gradient(net.weights if self.plain else self.velocity, rounded(step, row) * size, row, errors)
         if not self.plain:
             self.coast(pace * self.rate * self.decay)
         return True
@@ -73,9 +73,15 @@ class GradientDescent(Learner):
         return error_power < DIVERGED * self.calm
 
     @inline
+    def can_follow(self, ratio: float, shift: float) -> bool:
+        """Following a scale down would leave outer weights too large for the rate."""
+        return ratio > 0.7 and not is_drastic(ratio, shift)
+
+    @inline
     def review(self, count: int) -> None:
         if count % CHECKPOINT == 0:
             if not self.upset:
+                self.net.settle()
                 copy(self.good, self.net.weights, self.net.size)
             self.upset = 0
 

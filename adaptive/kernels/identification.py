@@ -9,6 +9,7 @@ x(k) ─┬─► unknown system ─► y(k)
 
 import math
 
+from .compiler import rarely
 from .loop import FREE, FROZEN, Loop
 from .pointers import Pointer
 from .struct import Switch
@@ -29,7 +30,7 @@ class Identification(Loop):
                 channel, at = self.inputs + output, k * self.outputs + output
                 scaler = self.scalers[channel]
                 value, scale = scaler.unscaled(estimates[output]), scaler.scale
-                if not abs(value) < math.inf:
+                if rarely(not abs(value) < math.inf):
                     return k
                 out[at] = scaler.plausible(value) if self.guarded and mode < FROZEN else value
                 if mode == FREE:

@@ -20,7 +20,7 @@ from .algebra import add_scaled, add_to_rows, combine_rows, dot, fill, products
 from .compiler import inline, kernel
 from .pointers import Pointer
 from .struct import Fixed, Struct, Switch
-from .vectors import LANES, Vector, first, fma, load, padded, splat, store, total
+from .vectors import LANES, Vector, first, fma, lanes_of, load, load_like, padded, splat, store, total, widest
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,9 @@ class Shape:
 class Layer(Struct):
     inputs: Fixed[int]
     units: Fixed[int]
-    stride: Fixed[int]  # `units`, padded
-    weights_at: Fixed[int]
-    units_at: Fixed[int]  # in `activity`, `slope` and `delta`
+    stride: Switch  # `units`, padded
+    weights_at: Switch
+    units_at: Switch  # in `activity`, `slope` and `delta`
 
 
 class Layers(Struct):
@@ -142,23 +142,25 @@ class Layers(Struct):
         """The fields that a family adds."""
         return {}
 
+    def overwrite(self, weights: Pointer) -> None:
+        self.weights[:] = weights
+
     def keep_weights(self) -> None:
         """The weights are worth keeping, so `follow` must not set any afresh."""
 
     @inline
     def forward(self, row: Pointer) -> Pointer:
         """The outputs for one row of inputs."""
-        below, width = row, 0
+        below, width, wide = row, 0, widest(row)
         for level in range(self.depth):
             layer = self.hidden[level]
-            activity = self.activity + layer.units_at
             unit = 0
-            while unit < layer.stride:
-                active, slope = self.respond(layer, unit, below)
-                store(activity, unit, active)
-                store(self.slope, layer.units_at + unit, slope)
-                unit += LANES
-            below, width = activity, layer.stride
+            while unit + lanes_of(wide) <= layer.stride:
+                self.feed(layer, unit, below, wide)
+                unit += lanes_of(wide)
+            if lanes_of(wide) > LANES and unit < layer.stride:
+                self.feed(layer, unit, below, splat(0, row))
+            below, width = self.activity + layer.units_at, layer.stride
         for output in range(self.outputs):
             weights = self.weights + (self.outputs_at + output * self.output_stride)
             summed, energy = products(weights, row, self.inputs)
@@ -167,20 +169,30 @@ class Layers(Struct):
             while unit < width:
                 summed = fma(load(weights, self.outer_at + unit), load(below, unit), summed)
                 unit += LANES
-            self.output[output] = total(summed)
             self.energy = total(energy)
+            self.output[output] = total(summed)
         return self.output
 
     @inline
-    def respond(self, layer: Layer, unit: int, below: Pointer) -> tuple[Vector, Vector]:
-        """The activity and slope of one vector of units."""
+    def feed(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> None:
+        active, slope = self.respond(layer, unit, below, zeros)
+        store(self.activity, layer.units_at + unit, active)
+        store(self.slope, layer.units_at + unit, slope)
+
+    @inline
+    def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
+        """The activity and slope of as many units as `zeros` has lanes."""
         weights = self.weights + layer.weights_at
-        biases = load(weights, layer.inputs * layer.stride + unit)
+        biases = load_like(weights, layer.inputs * layer.stride + unit, zeros)
         return activate(self.activation, combine_rows(biases, weights + unit, layer.stride, below, layer.inputs))
 
     @inline
     def carry(self, context: Pointer, to: Pointer) -> None:
         """After `forward` on a row with this context: write the next row's, in whole vectors."""
+
+    @inline
+    def settle(self) -> None:
+        """Bring `weights` up to date, before anything but `forward` reads them."""
 
     @inline
     def follow(self, row: Pointer) -> None:
@@ -226,14 +238,15 @@ class Layers(Struct):
     @inline
     def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:
         """After `backward`: to += step * the gradient of errors.y. `to` is laid out like the weights."""
-        below, width = row, 0
-        steps = splat(step, to)
+        below, width, wide = row, 0, widest(to)
         for level in range(self.depth):
             layer = self.hidden[level]
-            unit = 0
-            while unit < layer.stride:
-                self.move_units(to, layer, unit, below, steps * load(self.delta, layer.units_at + unit))
-                unit += LANES
+            unit, delta = 0, self.delta + layer.units_at
+            while unit + lanes_of(wide) <= layer.stride:
+                self.move_units(to, layer, unit, below, step * load_like(delta, unit, wide))
+                unit += lanes_of(wide)
+            if lanes_of(wide) > LANES and unit < layer.stride:
+                self.move_units(to, layer, unit, below, step * load(delta, unit))
             below, width = self.activity + layer.units_at, layer.units
         for output in range(self.outputs):
             weights = to + (self.outputs_at + output * self.output_stride)
@@ -246,7 +259,7 @@ class Layers(Struct):
     def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:
         """to += move * the slopes of one vector of units' sums to their weights"""
         weights, biases = to + layer.weights_at, layer.inputs * layer.stride + unit
-        store(weights, biases, fma(move, self.one, load(weights, biases)))
+        store(weights, biases, fma(move, self.one, load_like(weights, biases, move)))
         add_to_rows(weights + unit, layer.stride, below, layer.inputs, move)
 
     @inline

@@ -39,11 +39,12 @@ class Learner(Struct):
 
     def recover(self) -> None:
         """After divergence, go back to good weights. This runs in Python."""
-        self.net.weights[:] = self.good
+        self.net.overwrite(self.good)
 
     @kernel
     def publish(self, weights: Pointer) -> None:
         """Write out the weights of the function that `estimate` computes."""
+        self.net.settle()
         for at in range(self.net.size):
             weights[at] = self.net.weights[at]
 
@@ -55,9 +56,14 @@ class Learner(Struct):
         After a drastic change the old function says little about the new range, and would saturate the
         hidden units, so the scaled weights stay as they are.
         """
-        if not is_drastic(ratio, shift):
+        if self.can_follow(ratio, shift):
+            self.net.settle()
             self.rewrite(self.net.weights, start, stop, output, ratio, shift, shift)
             self.rewrite(self.good, start, stop, output, ratio, shift, shift)
+
+    @inline
+    def can_follow(self, ratio: float, shift: float) -> bool:
+        return not is_drastic(ratio, shift)
 
     @kernel
     def rewrite(

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .compiler import inline, kernel
+from .compiler import inline, kernel, rarely
 from .function import Function
 from .history import LARGEST, History
 from .learner import Learner
@@ -107,10 +107,10 @@ class Loop(Struct):
     def take(self, channel: int, value: float, mode: int) -> bool:
         """Put a sample in the delay line, or return False if it is missing or a glitch."""
         scaler = self.scalers[channel]
-        if scaler.low <= value <= scaler.high:
-            self.history.put(channel, (value - scaler.centre) * scaler.gain)
-            return True
-        return self.take_unusual(channel, value, mode)
+        if rarely(not value >= scaler.low) or rarely(value > scaler.high):
+            return self.take_unusual(channel, value, mode)
+        self.history.put(channel, (value - scaler.centre) * scaler.gain)
+        return True
 
     @kernel
     def take_unusual(self, channel: int, value: float, mode: int) -> bool:
@@ -142,9 +142,9 @@ class Loop(Struct):
     @inline
     def may_learn(self, row_sound: bool, target_sound: bool) -> bool:
         """Learning waits for a full line without gaps, unless gaps are so frequent that it would starve."""
-        if row_sound and self.blind == 0 and self.filling == 0:
-            return target_sound
-        return self.wait(row_sound) and target_sound
+        if rarely(not row_sound) or rarely(self.blind | self.filling != 0):
+            return self.wait(row_sound) and target_sound
+        return target_sound
 
     @kernel
     def wait(self, row_sound: bool) -> bool:
@@ -170,7 +170,7 @@ class Loop(Struct):
     def finish(self, mode: int) -> None:
         """End a frame. Periodic work follows the count of samples, never the edge of a block."""
         self.count += 1
-        if self.count & (REVIEW - 1) == 0 and mode == LEARN:
+        if rarely(self.count & (REVIEW - 1) == 0) and mode == LEARN:
             self.review()
 
     @kernel

@@ -13,7 +13,7 @@ from .algebra import dot
 from .compiler import inline, kernel
 from .layers import Layer, Layers, Shape
 from .pointers import Pointer
-from .vectors import LANES, Vector, fma, load, padded, splat, store, total
+from .vectors import LANES, Vector, fma, load, load_like, padded, splat, store, total
 
 APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next
 YOUNG = 256  # samples during which the scales are guesses, so that widths are better left as they are
@@ -37,13 +37,13 @@ class Radial(Layers):
         self.age, self.placed = YOUNG, self.hidden[0].units
 
     @inline
-    def respond(self, layer: Layer, unit: int, below: Pointer) -> tuple[Vector, Vector]:
+    def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
         if layer.weights_at:
-            return _respond(self, layer, unit, below)
-        sharpness = load(self.weights, layer.inputs * layer.stride + unit)
-        distance = along = splat(0, below)
+            return _respond(self, layer, unit, below, zeros)
+        sharpness = load_like(self.weights, layer.inputs * layer.stride + unit, zeros)
+        distance = along = zeros
         for column in range(layer.inputs):
-            offset = fma(below[column], sharpness, -load(self.weights, column * layer.stride + unit))
+            offset = fma(below[column], sharpness, -load_like(self.weights, column * layer.stride + unit, zeros))
             distance, along = fma(offset, offset, distance), fma(below[column], offset, along)
             store(self.pulls, column * layer.stride + unit, 2.0 * offset)
         store(self.pulls, layer.inputs * layer.stride + unit, -2.0 * along)
@@ -68,7 +68,7 @@ class Radial(Layers):
             _move_units(self, to, layer, unit, below, move)
         else:
             for at in range(unit, (layer.inputs + 1) * layer.stride, layer.stride):
-                store(to, at, fma(move, load(self.pulls, at), load(to, at)))
+                store(to, at, fma(move, load_like(self.pulls, at, move), load_like(to, at, move)))
 
     @kernel
     def first_slope(self, column: int) -> float:

@@ -109,7 +109,8 @@ class Struct:
         for name, field in self._layout.fields.items():
             if field.child is not None:
                 child = _attach(field.child, self.memory[field.start :][: field.child.size])
-                slots[name] = Slot(field.slot, child.numba_type(constant_switches), "part")
+                alone = field.shape in ((), (1,))  # the structs of a longer list may differ
+                slots[name] = Slot(field.slot, child.numba_type(constant_switches and alone), "part")
             elif field.start != field.slot:
                 slots[name] = Slot(field.slot, pointer_to(field.dtype), "part")
             elif constant_switches and "switch" in field.marks:

@@ -1,4 +1,4 @@
-"""Vectors of eight floats, which LLVM lowers to whatever the CPU has.
+"""Vectors of eight floats, or of a cache line's worth, which LLVM lowers to whatever the CPU has.
 
 They support `+ - * /` and negation, and a number may stand in for a vector in any operation that has one.
 """
@@ -22,39 +22,44 @@ def padded(count: int) -> int:
 
 
 class VectorType(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: types.Float, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(VectorType)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: VectorType) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.lanes))
 
 
 def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(lanes))(lanes))
 
 
-def _spread(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, cgutils.int32_t(0))
-    return _shuffle(builder, first, [0] * LANES)
+def _spread(builder: Any, number: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, cgutils.int32_t(0))
+    return _shuffle(builder, first, [0] * lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind = context.get_value_type(VectorType(signature.args[0].dtype))
+def _address(builder: Any, args: Any, kind: ir.Type) -> Any:
     return builder.bitcast(builder.gep(args[0], [args[1]], inbounds=True), kind.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(builder, args, context.get_value_type(signature.return_type)), align=4)
 
 
 @intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
     """pointer[index : index + LANES]"""
+    return VectorType(pointer.dtype)(pointer, types.intp), _load
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
 
-    return VectorType(pointer.dtype)(pointer, types.intp), emit
+@intrinsic
+def load_like(_: Any, pointer: Any, index: Any, like: Any) -> Any:
+    """`load`, for as many lanes as the vector `like` has."""
+    return VectorType(pointer.dtype, like.lanes)(pointer, types.intp, like), _load
 
 
 @intrinsic
@@ -62,15 +67,34 @@ def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     """pointer[index : index + LANES] = vector"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(builder, args, args[2].type), align=4)
 
-    return types.none(pointer, types.intp, VectorType(pointer.dtype)), emit
+    return types.none(pointer, types.intp, VectorType(pointer.dtype, vector.lanes)), emit
 
 
 @intrinsic
 def splat(_: Any, number: Any, like: Any) -> Any:
     """`number` in every lane, in the precision of the pointer or vector `like`."""
-    return VectorType(like.dtype)(like.dtype, like), lambda _c, builder, _s, args: _spread(builder, args[0])
+    kind = like if isinstance(like, VectorType) else VectorType(like.dtype)
+    return kind(like.dtype, like), lambda _c, builder, _s, args: _spread(builder, args[0], kind.lanes)
+
+
+@intrinsic
+def widest(_: Any, pointer: Any) -> Any:
+    """A cache line of zeros, which in float32 is 2 * LANES: for `load_like` and `splat` to take the width from."""
+    kind = VectorType(pointer.dtype, 512 // pointer.dtype.bitwidth)
+    return kind(pointer), lambda context, *_: context.get_value_type(kind)(None)
+
+
+@intrinsic
+def rounded(_: Any, number: Any, like: Any) -> Any:
+    """`number` in the precision of the pointer `like`."""
+    return like.dtype(like.dtype, like), lambda _c, _b, _s, args: args[0]
+
+
+@intrinsic
+def lanes_of(_: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda *_: cgutils.intp_t(vector.lanes)
 
 
 @intrinsic
@@ -116,7 +140,7 @@ def _lanewise(function: Any, emit: Callable[..., Any], arity: int = 2) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = signature.return_type
         operands = [
-            arg if kind == vector else _spread(builder, context.cast(builder, arg, kind, vector.dtype))
+            arg if kind == vector else _spread(builder, context.cast(builder, arg, kind, vector.dtype), vector.lanes)
             for arg, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *operands)
@@ -139,7 +163,7 @@ def _operation(emit: Callable[..., Any], arity: int = 2) -> Callable[..., Vector
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
         kind = args[0].type
-        full_name = f"llvm.{name}.v{LANES}{kind.element.intrinsic_name}"
+        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
         declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * len(args)), full_name)
         return builder.call(declared, args)
 
