@@ -142,7 +142,8 @@ class Model(Stored):
         for inputs, targets in recordings:
             loop.widen_ranges([*inputs.T, *targets.T])
         start = max(0, len(x) - REHEARSAL - loop.history.span)
-        loop.count, loop.missing = start, sum(np.count_nonzero(~np.isfinite(block[:start])) for block in (x, y))
+        loop.count = start
+        loop.missing = np.count_nonzero(~np.isfinite(x[:start])) + np.count_nonzero(~np.isfinite(y[:start]))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
         self._run(self._running(x.shape[1], y.shape[1]), x, y, np.empty_like(y), len(y), REHEARSE)
 
@@ -164,10 +165,10 @@ class Model(Stored):
 
 def several(name: str, values: Any, channels: int | None) -> list[Floats]:
     """One recording, or a list of arrays that are one each, as blocks (samples, channels)."""
-    listed = isinstance(values, list | tuple) and len(values) > 0 and all(getattr(part, "ndim", 0) for part in values)
+    listed = isinstance(values, list | tuple) and len(values) > 0 and all(getattr(one, "ndim", 0) for one in values)
     blocks = []
-    for part in values if listed else [values]:
-        block = checks.frames(name, part, channels)
+    for one in values if listed else [values]:
+        block = checks.frames(name, one, channels)
         channels = checks.width(block)
         blocks.append(block.reshape(len(block), channels))
     return blocks

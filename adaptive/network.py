@@ -179,7 +179,7 @@ class Network(Stored):
         used = outer.any(axis=0)
         for matrix in reversed(layers[::2]):
             used = matrix[used].any(axis=0)
-        return bypass.any(axis=0) | (used if layers else False)
+        return np.asarray(bypass.any(axis=0) | (used if layers else False))
 
     @property
     def units(self) -> Units:
@@ -310,7 +310,7 @@ class Network(Stored):
     @cached_property
     def _learning(self) -> tuple[Runner, Callable[..., None]]:
         loop = self._loop = self._loop or self._wire_alone()
-        return Runner(loop, self.rule.first_order), loop.bind(Loop.copy_to, self._function.numba_type())
+        return Runner(loop), loop.bind(Loop.copy_to, self._function.numba_type())
 
     def _wire_alone(self) -> Loop:
         return self._wire(Identification, [[0]] * self.shape.given + [[]] * self.shape.outputs, {})

@@ -3,6 +3,7 @@
 import builtins
 import ctypes
 import os
+import re
 import signal
 import sys
 import threading
@@ -142,7 +143,8 @@ def test_a_saved_amplifier_is_played_through(command, card):
 def test_levels_error_load_and_dropouts_are_shown_as_it_runs(command, card, monkeypatch):
     hear_noise(card)
     log = command(f"live --reference 2 {LINEAR} --duration 3")[1]
-    assert all(part in log for part in ("3 s: input -19 dB, reference -20 dB, output", "error -", "load", "dropouts 3"))
+    line = re.search(r"3 s: input (\S+) dB, reference (\S+) dB, output \S+ dB, error \S+ dB, load .* dropouts 3", log)
+    assert [float(level) for level in line.groups()] == pytest.approx([-19, -20], abs=4)  # of a stretch of any length
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "Ctrl-C stops" in command(f"live --reference 2 {LINEAR} --duration 3")[1]

@@ -57,7 +57,7 @@ def surviving_taps(model: Any) -> dict[str, list[int]]:
     if not getattr(model, "history", {}).get("pruned") or not hasattr(model, "surviving_taps"):
         return {}
     inputs, targets = model.surviving_taps
-    taps = {}
+    taps: dict[str, list[int]] = {}
     for role, channels in ("inputs", inputs[: channels_of(model)[0]]), ("targets", targets):
         plain = [role[:-1] + f" {number + 1}" * (len(channels) > 1) for number in range(len(channels))]
         names = model.notes.get(role) or plain
