@@ -14,6 +14,7 @@ MAX_LAG = 2**22
 MAX_CHANNELS = 512
 
 Floats = NDArray[np.float64]
+_FLOAT = np.dtype(np.float64)
 Taps = int | Iterable[int]
 
 
@@ -50,6 +51,8 @@ def lags(taps: Taps) -> list[int]:
 
 def floats(name: str, values: ArrayLike) -> Floats:
     """Contiguous float64, copied only if need be. None and masked values become NaN."""
+    if type(values) is np.ndarray and values.dtype == _FLOAT and values.flags.c_contiguous:
+        return values
     try:
         array = np.asanyarray(values)
         if array.dtype.kind in "biufO":
