@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..network import Network
 from .cascade import DECAY, grow
@@ -40,6 +41,8 @@ class Stage(NamedTuple):
     validation: Cost | None
 
 
+# On matrices this small, BLAS threads cost more than they gain, and would make the result depend on the cores.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def train(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost] = ()) -> dict[str, Any]:
     """Minimise `cost` and then each of the `refinements`, leave the weights in `network`, and return the history."""
     if options.method == "cascade":
