@@ -143,7 +143,7 @@ class Model(Stored):
             loop.widen_ranges([*inputs.T, *targets.T])
         start = max(0, len(x) - REHEARSAL - loop.history.span)
         loop.count = start
-        loop.missing = np.count_nonzero(~np.isfinite(x[:start])) + np.count_nonzero(~np.isfinite(y[:start]))
+        loop.missing = sum(int(np.count_nonzero(~np.isfinite(block[:start]))) for block in (x, y))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
         self._run(self._running(x.shape[1], y.shape[1]), x, y, np.empty_like(y), len(y), REHEARSE)
 
