@@ -20,6 +20,7 @@ ITERATIONS = 100  # of L-BFGS: the classes settle long before the odds do
 class CrossEntropy(Cost):
     kernel = SoftmaxSweep
     quadratic = False
+    output_spread = 5.0  # log odds span several units, where a scaled target spans one
 
     def noise(self, weights: Floats, parameters: float) -> float:
         """The cost is a log likelihood already."""

@@ -216,7 +216,9 @@ class Ensemble(Learner):
             self.steady.rescale(start, stop, output, ratio, shift)
             self.rewrite(net.weights, start, stop, output, ratio, shift, shift)
         growth[0] *= ratio
-        if growth[0] < 32 and not is_drastic(ratio, shift):
+        # A network that has just started afresh has little to lose, if the steady filter can stand in for it.
+        outgrown = growth[0] > (3 if self.trainer.steps < 64 and self.steady.steps > MATURE else 32)
+        if not outgrown and not is_drastic(ratio, shift):
             self.rewrite(self.trainer.net.weights, start, stop, output, ratio, shift, shift)
             self.trainer.rescale(start, stop, output, ratio, shift)
         else:
