@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algebra import add_scaled, fill
+from ..algebra import add_scaled, dot, fill
 from ..compiler import kernel
 from ..layers import Layers, Shape
 from ..pointers import Pointer
@@ -17,6 +17,7 @@ from .memory import Memory
 from .regression import forgetting
 
 PRIOR = 0.2  # of a weight's variance
+LEAST_REACH = 0.6  # the squared weights of the average hidden unit, below which decay pauses
 DECAY = 1.5  # of the weights, for each unit of variance that drift adds
 YOUTH = 20_000  # samples. Before that age, drift is larger in proportion
 QUIETEST = 1e-9  # with less noise than this, rounding would make the covariance indefinite
@@ -102,7 +103,10 @@ class Trainer(Struct):
 
         drift = min(0.1, self.drift * max(1.0, YOUTH / (age + 16)) * self.usual())
         covariance.loosen(drift, self.prior)
-        weights, kept = self.net.weights, 1 - pace * DECAY * drift
+        # Units that decay has made linear get no gradient from a target with no linear part, and would stay so.
+        weights = self.net.weights
+        bent = dot(weights, weights, self.net.outputs_at) > LEAST_REACH * self.net.hidden[0].units
+        kept = 1 - pace * bent * DECAY * drift
         new, old = pace * new / new_variance, pace * old / old_variance
         for at in range(covariance.size):
             weights[self.places[at]] = kept * weights[self.places[at]] + new * new_gain[at] + old * old_gain[at]
