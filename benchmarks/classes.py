@@ -22,7 +22,7 @@ def accuracy_and_seconds(model, rows, labels):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
-    Classifier().fit([[0], [1]], [0, 1]).predict([[0]])  # compile
+    cross_val_score(Classifier(), *datasets.load_wine(return_X_y=True))  # compiles
     print("| data | ours | s a fit | MLPClassifier, standardised | s a fit |\n| --- | --- | --- | --- | --- |")
     for name in ("wine", "breast_cancer", "digits"):
         data = getattr(datasets, f"load_{name}")(return_X_y=True)
