@@ -179,5 +179,5 @@ def runaway(mode: int) -> ArithmeticError:
         return ArithmeticError("the frozen model diverged: its output overflowed. Check the size of the input.")
     return ArithmeticError(
         "the free run diverged: the model is unstable when fed its own outputs. The weights are kept. "
-        "Train it on a longer or more varied record, or with fit."
+        "Train it on a longer or more varied record, or with fit; for a long forecast, use horizon=1."
     )

@@ -179,7 +179,9 @@ class Ensemble(Learner):
             self.tracker.learn(self.features, errors, 1 / self.window, 1.0)
         for output in range(self.net.outputs):
             errors[output] = targets[output] - self.parts[output * PARTS + LINEAR]
-        return self.steady.learn(self.features, errors, forgetting, pace)
+        leverage = self.steady.learn(self.features, errors, forgetting, pace)
+        self.steady.keep_only(self.mask)
+        return leverage
 
     @kernel
     def average(self, targets: Pointer) -> None:

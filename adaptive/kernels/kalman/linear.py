@@ -75,6 +75,13 @@ class LinearFilter(Struct):
         return leverage
 
     @kernel
+    def keep_only(self, mask: Pointer) -> None:
+        """Hold at zero the weights that do not exist, which a change of centre ties to the constant."""
+        for output in range(self.outputs):
+            for at in range(self.size):
+                self.weights[output * self.size + at] *= mask[at]
+
+    @kernel
     def rein_in(self) -> None:
         """Forgetting winds up what the input leaves unexcited. Observing such a weight at its own value stops that."""
         covariance = self.covariance
