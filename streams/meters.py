@@ -161,16 +161,17 @@ def _add_squares(values: np.ndarray, edges: np.ndarray, sums: np.ndarray) -> np.
 class Trace:
     """What a figure needs of a few signals: their envelopes, their latest samples, and their spectra."""
 
-    LATEST, SEGMENT = 4096, 1024
+    LATEST = 4096
 
-    def __init__(self, signals: int, frames: int | None = None) -> None:
+    def __init__(self, signals: int, frames: int | None = None, segment: int = 1024) -> None:
+        self._segment = segment
         self._spans = Spans(signals, frames)
         self._low, self._high = (self._spans.table(combine=extreme, empty=np.nan) for extreme in (np.fmin, np.fmax))
         self.latest = np.empty((signals, 0))
         self.samples = 0
         self._settled = (frames or 0) // 2  # spectra are of the second half, where that is known
         self._waiting = np.empty((signals, 0))
-        self._power, self._segments = np.zeros((signals, self.SEGMENT // 2 + 1)), 0
+        self._power, self._segments = np.zeros((signals, self._segment // 2 + 1)), 0
 
     def add(self, signals: np.ndarray) -> None:
         """Take in (signals, samples)."""
@@ -181,10 +182,10 @@ class Trace:
         self.latest = np.hstack([self.latest, signals[:, -self.LATEST :]])[:, -self.LATEST :]
         self._waiting = np.hstack([self._waiting, signals[:, max(self._settled - self.samples, 0) :]])
         self.samples += signals.shape[1]
-        if self._waiting.shape[1] >= self.SEGMENT:
-            power = _periodograms(self._waiting, self.SEGMENT)
+        if self._waiting.shape[1] >= self._segment:
+            power = _periodograms(self._waiting, self._segment)
             self._power, self._segments = self._power + power.sum(axis=1), self._segments + power.shape[1]
-            self._waiting = self._waiting[:, power.shape[1] * self.SEGMENT // 2 :]
+            self._waiting = self._waiting[:, power.shape[1] * self._segment // 2 :]
 
     def envelope(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first samples of at most 2,048 spans, and each signal's least and greatest value in them."""
@@ -195,7 +196,7 @@ class Trace:
     def spectra(self) -> tuple[np.ndarray, np.ndarray]:
         """Frequencies in cycles a sample, and each signal's one-sided power density there (Welch's method)."""
         if self._segments >= 7:
-            return np.fft.rfftfreq(self.SEGMENT), self._power / self._segments
+            return np.fft.rfftfreq(self._segment), self._power / self._segments
         tail = self.latest[:, -max(self.samples // 2, 1) :]
         length = max(tail.shape[1] // 8 * 2, min(tail.shape[1], 16))
         return np.fft.rfftfreq(length), _periodograms(tail, length).mean(axis=1)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import tee
-from typing import TYPE_CHECKING
+from itertools import pairwise, tee
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from streams.clock import Clock, cells
 from streams.source import Block, Source, block_length
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Rows = TypeVar("Rows", Block, "Pair")
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,18 @@ class Pair:
     y: np.ndarray
     times: pa.Table | None = None
     padded: bool = False  # an advanced input has run out, and its mean stands in
+    gap: int = 0  # how many samples the table leaves out just before these
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice) -> Pair:
-        return Pair(self.x[rows], self.y[rows], None if self.times is None else self.times[rows], self.padded)
+        times = None if self.times is None else self.times[rows]
+        return Pair(self.x[rows], self.y[rows], times, self.padded, 0 if rows.start else self.gap)
+
+    def absent(self) -> Pair:
+        """The samples of the gap, all missing."""
+        return Pair(np.full((self.gap, self.x.shape[1]), np.nan), np.full((self.gap, self.y.shape[1]), np.nan))
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,9 @@ class Recording:
     input_source: Source | None = None
     trim: bool = False  # stop at the end of the shorter source, where otherwise it is an error
     advance: int = 0  # pair each target with the input this many samples later
+    skip: int = 0  # samples at the start that are passed over
+    clock: Clock | None = None  # finds the gaps in a table's time
+    held: tuple[Pair, ...] | None = None  # all that a pipe brought
 
     def __post_init__(self) -> None:
         one, other = self.sources[0], self.sources[-1]
@@ -53,7 +65,7 @@ class Recording:
             raise ValueError(
                 f"{one.name} is at {one.rate} Hz but {other.name} is at {other.rate} Hz; resample one of them"
             )
-        if not self.live and one is not other:
+        if not (one.live or other.live or one is other):
             self._check_lengths(one.frames, other.frames)
 
     @property
@@ -75,27 +87,47 @@ class Recording:
 
     @property
     def live(self) -> bool:
-        return any(source.live for source in self.sources)
+        return self.held is None and any(source.live for source in self.sources)
 
     @property
     def frames(self) -> int | None:
-        return None if self.live else min(source.frames or 0 for source in self.sources)
+        if self.held is not None:
+            return sum(map(len, self.held))
+        return None if self.live else min(source.frames or 0 for source in self.sources) - self.skip
 
-    def advanced(self, samples: int) -> Recording:
-        return replace(self, advance=samples)
+    @property
+    def time_names(self) -> list[str]:
+        """Those of the target's source."""
+        return [self.source.names[column] for column in _times(self.source, [*self.inputs, *self.targets])]
+
+    def rereadable(self) -> Recording:
+        """This recording; or if it comes through a pipe, all of it in memory."""
+        return replace(self, held=tuple(self._side_by_side(times=True))) if self.live else self
 
     def pairs(self, *, times: bool = False) -> Iterator[Pair]:
         """The record from its start, a block at a time, with its time columns if they are asked for."""
-        pairs = self._side_by_side(times)
+        pairs = self._side_by_side(times or bool(self.clock)) if self.held is None else iter(self.held)
+        if self.skip:
+            pairs = _skipped(pairs, self.skip)
         if self.advance:
             early, late = tee(pairs)
-            inputs = _advanced((Block(pair.x) for pair in early), self.advance)
+            inputs = _skipped((Block(pair.x) for pair in early), self.advance)
             pairs = _zipped(inputs, (Block(pair.y, pair.times) for pair in late), pad=len(self.inputs))
-        return pairs
+        return _cut_at_gaps(pairs, self.clock) if self.clock else pairs
 
-    def opening(self, samples: int) -> Iterator[Pair]:
-        """About the first `samples` samples, counted from where the inputs begin to move."""
-        started = False
+    def times_at(self, rows: Iterable[int]) -> dict[int, list[str]]:
+        """The time cells of those of these rows that it has."""
+        found: dict[int, list[str]] = {}
+        start, wanted = 0, list(rows)
+        for pair in replace(self, clock=None).pairs(times=True):
+            if pair.times is not None:
+                found |= {row: cells(pair.times, row - start) for row in wanted if 0 <= row - start < len(pair)}
+            start += len(pair)
+        return found
+
+    def opening(self, samples: int, at_once: bool = False) -> Iterator[Pair]:
+        """The first `samples` samples, counted `at_once`, or else from about where the inputs begin to move."""
+        started = at_once
         for pair in self.pairs():
             watched = pair.x if pair.x.size else pair.y
             started = started or bool(np.any(watched[1:] > watched[:-1]))
@@ -140,11 +172,19 @@ class _Counted(Iterator[Block]):
         return block
 
 
-def _advanced(blocks: Iterator[Block], samples: int) -> Iterator[Block]:
+def _skipped(blocks: Iterator[Rows], samples: int) -> Iterator[Rows]:
     for block in blocks:
         if samples < len(block):
             yield block[samples:]
         samples = max(samples - len(block), 0)
+
+
+def _cut_at_gaps(pairs: Iterator[Pair], clock: Clock) -> Iterator[Pair]:
+    clock.rewind()
+    for pair in pairs:
+        gaps = clock.gaps(pair.times)
+        for start, stop in pairwise(sorted({0, *gaps, len(pair)})):
+            yield replace(pair[start:stop], gap=gaps.get(start, 0))
 
 
 def _zipped(inputs: Iterator[Block], targets: Iterator[Block], pad: int = 0) -> Iterator[Pair]:

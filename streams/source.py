@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BLOCK_VALUES = 1 << 15  # small enough to stay in the cache, large enough to hide Python
+_UNIT = re.compile(r"(?<=.)[(\[][^(\[]*[)\]]$")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Source(ABC):
         return np.concatenate([np.empty((0, width)), *(block.values for block in self.blocks(columns))])
 
     def find(self, wanted: Iterable[str]) -> list[int]:
-        """The columns meant by names in any case, numbers from 1, `all`, or comma-separated lists of them."""
+        """The columns meant by names (in any case, units or not), numbers from 1, `all`, or lists with commas."""
         found: list[int] = []
         for item in wanted:
             for part in [item] if _plain(item) in self._positions else item.split(","):
@@ -74,6 +76,8 @@ class Source(ABC):
 
     def _find_one(self, name: str) -> list[int]:
         matches = self._positions.get(_plain(name), [])
+        if not matches and not name.isdecimal() and name.lower() != "all":
+            matches = [column for column, own in enumerate(self.names) if _plain(_UNIT.sub("", own)) == _plain(name)]
         matches = [column for column in matches if self.names[column] == name] or matches
         if len(matches) > 1:
             numbers = listing([str(column + 1) for column in matches])

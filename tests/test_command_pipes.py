@@ -1,6 +1,7 @@
 """What only a process of its own can show: pipes, signals, a full disk, and what gets imported."""
 
 import io
+import os
 import resource
 import signal
 import subprocess
@@ -105,11 +106,16 @@ def test_a_full_disk_is_a_clear_error_and_the_old_output_stays(command, name):
     assert Path(name).read_bytes() == before and len(list(Path().iterdir())) == 2
 
 
-def test_no_help_imports_numba():
+def test_neither_help_nor_a_mistake_in_the_input_waits_for_numba():
+    write_table("two.csv", a=[3, 1], b=[2, 5])
     script = """
 import sys
 from adaptive.cli import COMMANDS, main
 assert [main([*command, "--help"]) for command in [[], *([name] for name in COMMANDS)]] == [0] * (len(COMMANDS) + 1)
+assert main(["info", "two.csv"]) == 0
+for line in "predict none.csv", "predict two.csv", "identify two.csv", "cancel two.csv --reference c", "fit none.csv":
+    assert main(line.split()) == 2
 assert not {"numba", "scipy", "matplotlib", "pyarrow"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], capture_output=True)
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment, capture_output=True)

@@ -121,6 +121,22 @@ def test_cancel_takes_its_reference_from_columns_and_cleans_the_rest(command):
     assert "no file noise.wav" in command.refusal("cancel ecg.csv --reference noise.wav")
 
 
+@pytest.mark.parametrize(("mains", "line"), [(50, "noisy.wav --hum"), (60, "--hum noisy.wav")])
+def test_the_mains_is_found_even_if_the_hum_starts_late(command, mains, line):
+    time, wanted = np.arange(30_000) / 2000, noise(30_000, 2) / 100
+    hum = (np.sin(2 * np.pi * mains * time) + np.sin(2 * np.pi * 300 * time)) / 8 * (time > 10)
+    write_sounds(rate=2000, noisy=wanted + hum[:, None])
+    assert command.report(f"cancel {line} -o clean.wav")["mains"] == pytest.approx(mains, abs=0.1)
+    assert decibels((soundfile.read("clean.wav")[0] - wanted)[-2000:], hum[-2000:]) < -20
+
+
+def test_a_model_that_cannot_see_the_targets_past_is_judged_against_the_linear_filter_alone(command):
+    x = np.sin(np.arange(3000) / 500)
+    write_table("slow.csv", u=x + noise(3000) / 10, y=x)
+    err = command(f"identify slow.csv --delay 0 {LINEAR}")[1]
+    assert "did not beat the linear (RLS) baseline" in err and "--feedback" in err
+
+
 def test_info_shows_how_a_file_is_read(command):
     write_table("log.csv", time=["12:00", "12:01"], a=[1, 2], note=["x", "y"])
     write_sounds(subtype="PCM_24", x=noise(4000, 2))

@@ -7,8 +7,8 @@ import soundfile
 from commands import decibels, noise, read_table, write_table
 
 from adaptive import RLS, Predictor, load
+from adaptive.cli.commands.predict import Predict
 from adaptive.cli.options import ModelOptions, Outputs
-from adaptive.cli.predict import Predict
 from streams.signals import mackey_glass
 
 LINEAR = "--hidden 0 --rule rls"
@@ -58,7 +58,7 @@ def test_missing_cells_keep_their_rows_and_time_is_carried_as_typed(command):
     write_table("log.csv", Time=times, level=cells)
     assert command.report("predict log.csv -o out.csv")["missing"] == 3
     lines = Path("out.csv").read_text().splitlines()
-    assert [line.split(",")[1] for line in lines] == ["Time", *times, ""]
+    assert [line.split(",")[1] for line in lines] == ["Time", *times, "20.00"]
     table = read_table("out.csv")
     assert np.isfinite(table["forecast"][1:]).all()
     assert np.flatnonzero(~np.isfinite(table["actual"])).tolist() == [50, 90, 130, 200]

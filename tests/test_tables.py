@@ -159,7 +159,7 @@ def test_a_bad_cell_is_an_error_that_names_its_line(tmp_path, cell, line):
         ("time,temp\n", "no rows of numbers"),
         ("x\n1\n2\noops\n3\n4\n5\n6\n7\n8\n9\n", "line 4"),
         (table(700)[0] + "Total,123.4\n", "line 702.*Total"),
-        (table(700)[0] + "2024-03-01T2", "line 702.*1 cells"),
+        (table(700)[0] + "2024-03-01T2\n", "line 702.*1 cell,"),
         ("t\tx\n0\t1,234\n1\t2,345\n", "--decimal"),
         ("1" * 5_000_000, "line of over 4,000,000"),
         ("1," * 200_000 + "\n", "100,000 columns"),
@@ -178,6 +178,22 @@ def test_columns_are_picked_by_name_in_any_case_or_by_number(tmp_path):
         read(tmp_path, text, "temp")
     with pytest.raises(ValueError, match="by number: 5, 6"):
         read(tmp_path, text, "d")
+
+
+def test_a_column_can_be_named_without_its_unit(tmp_path):
+    text = "t,Temp (°C),RH [%],Flow (l/s),Flow (gpm),rh\n0,1,2,3,4,5\n"
+    assert read(tmp_path, text, "temp", "RH [%]", "RH").tolist() == [[1, 2, 5]]
+    with pytest.raises(ValueError, match="by number: 4, 5"):
+        read(tmp_path, text, "flow")
+
+
+@pytest.mark.parametrize("length", range(1, 17))
+def test_a_line_that_the_logger_is_still_writing_gives_no_wrong_sample(tmp_path, length):
+    values = np.arange(50) % 7 + 0.25
+    text = "time,x\n" + "".join(f"12:00:{k:02},{value:.2f}\n" for k, value in enumerate(values))
+    last = "12:00:50,-123.25"[:length]
+    expected = {"12:00:50,": [np.nan], "12:00:50,-123.25": [-123.25]}.get(last, [])
+    np.testing.assert_array_equal(read(tmp_path, text + last)[:, 0], [*values, *expected])
 
 
 def test_written_numbers_keep_every_digit_and_text_cannot_become_a_formula(tmp_path):

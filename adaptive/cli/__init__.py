@@ -1,8 +1,7 @@
 """The `adaptive` command.
 
-Each subcommand's module holds a job (plain settings, with `run` giving a `Report`) and the function that makes
-one from the command line. `run.py` streams a `Task` from a `Recording` to the outputs; `console.py` alone
-talks to the terminal.
+A module in `commands` turns a command line into a `Job`, which opens the files and sets up one of the `tasks`: a
+model at work on a recording. `run` streams that to the `sinks`, and gives a `Report` for the `console` to show.
 """
 
 import atexit
@@ -11,6 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -39,7 +39,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 for _place, (_name, _summary) in enumerate(COMMANDS.items()):
-    app.command(f"adaptive.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
+    app.command(f"adaptive.cli.commands.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -48,7 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
     try:
-        status = app(arguments, exit_on_error=False, print_error=False)
+        status = app(
+            _spelt_out(sys.argv[1:] if arguments is None else arguments), exit_on_error=False, print_error=False
+        )
         sys.stdout.flush()
         return status or 0
     except BrokenPipeError:  # the reader has had enough; keep Python from flushing to it again
@@ -60,6 +62,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error} See --help.", BAD_INPUT)
     except (ValueError, ArithmeticError, OSError, MemoryError) as error:
         return _fail(*explain(error))
+
+
+def _spelt_out(arguments: Sequence[str]) -> list[str]:
+    """A bare --hum is --hum=auto. Cyclopts has no option whose value may be left out."""
+    return [
+        "--hum=auto" if word == "--hum" and (after[:1] in ("", "-") or os.path.exists(after)) else word
+        for word, after in pairwise([*arguments, ""])
+    ]
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,31 +1,51 @@
 """Which columns a command works on: those named, those a saved model used, or the only ones that make sense."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
 from adaptive.cli.banks import is_bank, is_paired
-from adaptive.cli.options import ReadOptions
-from streams.pipes import STANDARD
 from streams.recording import Recording
 from streams.source import Source
 
 _INPUT_NAMES, _TARGET_NAMES = {"u", "x", "in", "input"}, {"y", "d", "out", "output", "target", "desired"}
 
 
-def open_sources(stack: ExitStack, reading: ReadOptions, *paths: str | None) -> list[Source]:
-    """A source for each path that is given, open until the stack closes."""
-    if paths.count(STANDARD) > 1:
-        raise ValueError("only one input can be standard input; send both signals as columns or channels of it")
-    return [stack.enter_context(reading.open(path)) for path in paths if path is not None]
+def series_of(source: Source, saved: Any, wanted: Sequence[str], known: Sequence[str]) -> Recording:
+    """The series to forecast as targets, with the inputs that are known in advance."""
+    inputs, targets = named(source, known, saved, "inputs"), named(source, wanted, saved, "targets")
+    if "all" in wanted:
+        targets = [column for column in targets if column not in inputs]
+    return Recording(source, targets or obvious(source, "--column", inputs, channels_of(saved)[1]), inputs)
 
 
-def named(source: Source, wanted: Sequence[str], remembered: Sequence[str] | None = None) -> list[int]:
-    """The columns that the user names; or else those that a saved model knew, if the source has them all."""
+def system_of(sources: list[Source], saved: Any, input: Sequence[str], target: Sequence[str], trim: bool) -> Recording:
+    """A system's inputs and targets, from one source that holds both, or from one source each."""
+    one, other = sources[0], sources[-1]
+    inputs, targets = named(one, input, saved, "inputs"), named(other, target, saved, "targets")
+    if one is other:
+        inputs, targets = _input_and_target(one, inputs, targets)
+    else:
+        inputs = inputs or obvious(one, "--input", count=channels_of(saved)[0])
+        targets = targets or obvious(other, "--target", count=channels_of(saved)[1])
+    return Recording(other, targets, inputs, one, trim)
+
+
+def input_of(source: Source, saved: Any, input: Sequence[str], target: Sequence[str]) -> Recording:
+    """A saved system's input, and its true output too if the source has a column that is named as it."""
+    inputs, targets = named(source, input, saved, "inputs"), named(source, target, saved, "targets")
+    usual_inputs, usual_targets = conventional(source)
+    if not inputs and (len(usual_inputs), len(usual_targets)) == channels_of(saved):
+        inputs, targets = usual_inputs, targets or usual_targets
+    inputs = inputs or obvious(source, "--input", targets if target else (), channels_of(saved)[0])
+    return Recording(source, targets if target or set(targets).isdisjoint(inputs) else [], inputs)
+
+
+def named(source: Source, wanted: Sequence[str], saved: Any, role: str) -> list[int]:
+    """The columns that the user names; or else a saved model's for this role, if the source has them all."""
     if wanted:
         return source.find(wanted)
     present = {source.names[column].casefold(): column for column in source.signals}
-    known = [name.casefold() for name in remembered or ()]
+    known = [name.casefold() for name in ([] if saved is None else saved.notes.get(role, []))]
     return [present[name] for name in known] if all(name in present for name in known) else []
 
 
@@ -34,7 +54,7 @@ def obvious(source: Source, option: str, taken: Sequence[int] = (), count: int =
     left = [column for column in source.signals if column not in taken]
     if not left:
         raise ValueError(f"{source.name} has no column of numbers left for {option}; it has: {_every(source)}")
-    if len(left) > count and not source.rate:
+    if len(left) > max(count, 1) and not source.rate:
         doubt = " (or if a comma marks its decimals, say --decimal ,)" if source.names == ["1", "2"] else ""
         raise ValueError(
             f"{source.name} has several numeric columns: {source.listing(left)}; choose with {option} NAME{doubt}"
@@ -42,7 +62,7 @@ def obvious(source: Source, option: str, taken: Sequence[int] = (), count: int =
     return left
 
 
-def input_and_target(source: Source, inputs: list[int], targets: list[int]) -> tuple[list[int], list[int]]:
+def _input_and_target(source: Source, inputs: list[int], targets: list[int]) -> tuple[list[int], list[int]]:
     """Fill in what the user left out, when one source holds both a system's input and its output."""
     if not inputs and not targets:
         both = source.signals if len(source.names) > 2 else list(range(len(source.names)))
@@ -86,6 +106,20 @@ def channels_of(model: Any) -> tuple[int, int]:
     if targets and is_bank(model):
         inputs, targets = len(model) if is_paired(model) else inputs, len(model)
     return max(inputs - 2 * len(getattr(model, "seasons", ())), 0), targets
+
+
+def surviving_taps(model: Any) -> dict[str, list[int]]:
+    """The lags that pruning has left of each channel, by name. It is empty for a model that was not pruned."""
+    if not getattr(model, "history", {}).get("pruned") or not hasattr(model, "surviving_taps"):
+        return {}
+    inputs, targets = model.surviving_taps
+    taps: dict[str, list[int]] = {}
+    for role, channels in ("inputs", inputs[: channels_of(model)[0]]), ("targets", targets):
+        plain = [role[:-1] + f" {number + 1}" * (len(channels) > 1) for number in range(len(channels))]
+        names = model.notes.get(role) or plain
+        if role == "inputs" or getattr(model, "feedback", True):
+            taps |= dict(zip(plain if taps.keys() & names else names, channels, strict=False))
+    return taps
 
 
 def check_fit(model: Any, recording: Recording) -> None:

@@ -12,7 +12,6 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Self, TypeVar
 
 from adaptive.cli.report import Report
-from adaptive.cli.run import Job, Watch
 from streams.recording import Pair
 
 T = TypeVar("T")
@@ -20,14 +19,6 @@ T = TypeVar("T")
 BAD_INPUT, FAILED = 2, 1
 _BAD_PATHS = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EROFS}
 _PATIENCE = 2.0  # seconds after which a second Ctrl-C gives up on finishing
-
-
-def perform(job: Job) -> int:
-    """Run a job with a progress bar, print its report, and return the exit status."""
-    with ConsoleWatch() as watch:
-        report = job.run(watch)
-    show(report, job.outputs.json)
-    return watch.status
 
 
 def show(report: Report, as_json: bool) -> None:
@@ -60,7 +51,7 @@ def printable(text: str) -> str:
 
 @contextmanager
 def progress(label: str, total: float | None, unit: str = "samples") -> Iterator[Callable[[float], None]]:
-    """Give a function that advances a progress bar, which shows only on a terminal and vanishes at the end."""
+    """Give a function to tell how much is done. Its bar shows only on a terminal, and vanishes at the end."""
     if not sys.stderr.isatty():
         yield _ignore
         return
@@ -71,15 +62,15 @@ def progress(label: str, total: float | None, unit: str = "samples") -> Iterator
     columns = ("{task.description}", bars.BarColumn(), f"{{task.completed:,.0f}} {unit}", clock)
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def _ignore(_: float) -> None:
     pass
 
 
-class ConsoleWatch(Watch):
-    """Shows progress, and turns Ctrl-C and SIGTERM into a stop between two blocks."""
+class Watch:
+    """Once entered, it shows progress, and turns Ctrl-C and SIGTERM into a stop between two blocks."""
 
     def __init__(self) -> None:
         self.stopped = False
@@ -105,11 +96,14 @@ class ConsoleWatch(Watch):
             raise KeyboardInterrupt
 
     def follow(self, pairs: Iterable[Pair], label: str, frames: int | None) -> Iterator[Pair]:
-        answering = frames is None and sys.stdout.isatty()  # a bar would overwrite the answers
-        with nullcontext(_ignore) if answering else progress(label, frames) as advance:
+        if not self._handlers:
+            yield from pairs
+            return
+        answering, done = frames is None and sys.stdout.isatty(), 0  # a bar would overwrite the answers
+        with nullcontext(_ignore) if answering else progress(label, frames) as tell:
             for pair in self.until_stopped(pairs):
                 yield pair
-                advance(len(pair))
+                tell(done := done + len(pair))
 
     def until_stopped(self, items: Iterable[T]) -> Iterator[T]:
         """A signal may cut short the wait for an item, but not the work on one."""

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from adaptive.cli.console import say
-from adaptive.cli.estimating import shift_of
-from adaptive.cli.report import Report
-from adaptive.cli.task import MODEL
+from adaptive.cli.report import MODEL, Report
+from adaptive.cli.tasks.estimating import shift_of
 from streams.audio import AudioWriter
 from streams.meters import ErrorMeter, decibels
 

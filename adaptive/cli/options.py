@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,6 @@ from streams.source import Source
 
 Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Flag = Annotated[bool, Parameter(show_default=False)]
-Positional = Annotated[str | None, Parameter(parse=False)]  # a job's field that its command fills in
 
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 _FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".json", ".parquet", ".npy", ".npz", ".m4a", ".aac", ".zip", ".wav.gz")
@@ -58,22 +57,31 @@ class ModelOptions:
         }
         return {name: value for name, value in (given | more).items() if value is not None}
 
-    def make(self, kind: Callable[..., Any], or_bank: bool = False, **more: Any) -> Any:
-        """A new model of this kind, or the loaded one if it agrees with every option that was given."""
-        settings = self.settings(**more)
+    def saved(self, *kinds: str, banks: bool = False) -> Any:
+        """The model of `--load`, if any. It has to be of one of these kinds, or with `banks` a bank of such."""
         if self.load is None:
-            return kind(**settings)
+            return None
         model = adaptive.load(self.load)
-        if (found := type(lone(model) if or_bank else model)) is not kind:
-            raise ValueError(f"{self.load} holds a saved {found.__name__}, and this job needs a saved {kind.__name__}")
+        if (found := type(lone(model) if banks else model).__name__) not in kinds:
+            raise ValueError(
+                f"{self.load} holds a saved {found}, and this job needs a saved {' or '.join(kinds)}. "
+                "Give it with --load to the command that made it"
+            )
+        return model
+
+    def make(self, kind: str, saved: Any, **more: Any) -> Any:
+        """A new model of this kind, or the saved one if it agrees with every option that was given."""
+        settings, new = self.settings(**more), getattr(adaptive, kind)
+        if saved is None:
+            return new(**settings)
         for name, value in settings.items():
-            asked = kind(**model.settings | {name: value})  # a model spells the value as the saved one does
-            if asked.settings != model.settings:
+            asked = new(**saved.settings | {name: value})  # a model spells the value as the saved one does
+            if asked.settings != saved.settings:
                 raise ValueError(
-                    f"--{name} differs from the model in {self.load}: {name} is {model.settings[name]} there, "
+                    f"--{name} differs from the model in {self.load}: {name} is {saved.settings[name]} there, "
                     f"not {asked.settings[name]}. Leave out --{name} to carry on, or --load to start afresh"
                 )
-        return model
+        return saved
 
 
 @Parameter(name="*", group="Reading")

@@ -1,5 +1,6 @@
 """The figure of a run: signal and estimate, the learning curve against the baselines, and the error's spectrum."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,18 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from adaptive.cli.report import LABELS, Report
+from adaptive.cli.report import LABELS, LAST_SEASON, LAST_VALUE, LINEAR, MODEL, Report
+from adaptive.cli.tasks import Outcome
 from streams.atomic import atomic_path
+from streams.clock import cells
 from streams.meters import ErrorMeter, Trace, decibels
+from streams.recording import Pair, Recording
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 SIGNAL, ERROR = "#9a9a9a", "#d55e00"
-COLOURS = {"model": "#0072b2", "linear": "#e69f00", "last_value": "#009e73", "last_season": "#cc79a7"}
+COLOURS = {MODEL: "#0072b2", LINEAR: "#e69f00", LAST_VALUE: "#009e73", LAST_SEASON: "#cc79a7"}
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -36,26 +41,40 @@ STYLE = {
 _TARGET, _ESTIMATE, _ERROR = range(3)  # the rows of the trace
 
 
-def save(figure: Figure, path: str) -> None:
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, format=Path(path).suffix[1:].lower())
+Future = tuple[Pair, Outcome] | None  # the rows past the end of a forecast series
 
 
-def draw(path: str, report: Report, meter: ErrorMeter, trace: Trace) -> None:
+def draw(path: str, report: Report, meter: ErrorMeter, trace: Trace, recording: Recording, future: Future) -> None:
     """Panels (a), (b) and (d) show the first series; (c) is over all of them."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(9, 7.2), layout="constrained")
         axes = figure.subplot_mosaic("aa;bb;cd" if report.scores else "aa;bb;dd")
         panels = _Panels(report, trace)
         panels.whole(axes["a"])
-        panels.close_up(axes["b"])
+        panels.close_up(axes["b"], future)
+        if recording.time_names and not (recording.live or report.rate):
+            _show_times([axes["a"], axes["b"]], recording, trace.samples, future)
         if report.scores:
             panels.learning(axes["c"], meter)
         panels.spectra(axes["d"])
         for letter, panel in zip("abcd", (axes[key] for key in sorted(axes)), strict=False):
             panel.set_title(f"({letter}) {panel.get_title('left')}")
         figure.suptitle(report.title, fontweight="bold", wrap=True)
-        save(figure, path)
+        with atomic_path(path) as temporary:
+            figure.savefig(temporary, format=Path(path).suffix[1:].lower())
+
+
+def _show_times(panels: list[Axes], recording: Recording, samples: int, future: Future) -> None:
+    """Label the ticks with the times of their rows, as typed."""
+    ticks = [np.unique(np.linspace(*panel.get_xlim(), 7).round().astype(int)).tolist() for panel in panels]
+    times = recording.times_at(row for own in ticks for row in own if row < samples)
+    if future and future[0].times is not None:
+        later = (row for own in ticks for row in own if 0 <= row - samples < len(future[0]))
+        times |= {row: cells(future[0].times, row - samples) for row in later}
+    for panel, own in zip(panels, ticks, strict=True):
+        rows = [row for row in own if any(times.get(row, ()))]
+        panel.set_xticks(rows, [re.sub(r"[ T](?=\d+:)", "\n", " ".join(times[row])[:40]) for row in rows])
+        panel.set_xlabel(", ".join(name for name in recording.time_names if not name.isdecimal())[:80] or "time")
 
 
 class _Panels:
@@ -69,7 +88,7 @@ class _Panels:
         shown = [(_TARGET, "actual"), (_ESTIMATE, estimate)]
         if self._cleaning:
             shown = [(_TARGET, "noisy"), (_ERROR, "clean")]
-        self._shown = [(row, label, SIGNAL if row == _TARGET else COLOURS["model"]) for row, label in shown]
+        self._shown = [(row, label, SIGNAL if row == _TARGET else COLOURS[MODEL]) for row, label in shown]
         self._shown = self._shown[not report.scores :]
         self._error = [(_ERROR, "error", ERROR)] if report.scores and not self._cleaning else []
 
@@ -83,21 +102,34 @@ class _Panels:
             axes.plot(starts.repeat(2) / self._rate, zigzag, color=colour, label=label, linewidth=0.6, alpha=0.85)
         self._label(axes, "The whole run", self._time, self._unit)
 
-    def close_up(self, axes: Axes) -> None:
-        latest = self._trace.latest[:, -(1000 if self._report.rate or self._cleaning else 400) :]
+    def close_up(self, axes: Axes, future: Future) -> None:
+        ahead = len(future[0]) if future else 0
+        length = 1000 if self._report.rate or self._cleaning else max(8 * ahead, 120) if future else 400
+        latest = self._trace.latest[:, -length:]
         times = np.arange(self._trace.samples - latest.shape[1], self._trace.samples) / self._rate
         for row, label, colour in self._shown:
             broad = row == _TARGET and not self._cleaning
             axes.plot(times, latest[row], color=colour, label=label, linewidth=2.4 if broad else 1.0)
-        if self._cleaning and np.isfinite(clean := latest[_ERROR]).any() and (size := np.nanmax(np.abs(clean))):
+        size = np.fmax.reduce(np.abs(latest[_ERROR]))
+        if self._cleaning and not self._report.rate and size > 0:  # the shape of a faint heartbeat is what counts
             axes.set_ylim(-1.6 * size, 1.6 * size)
-        self._label(axes, f"The last {latest.shape[1]:,} samples", self._time, self._unit)
+        title = f"The last {latest.shape[1]:,} samples"
+        if future and len(future[0]) and not self._report.rate:
+            self._future(axes, future[1], latest[_ESTIMATE, -1])
+            title += ", and the forecast past them"
+        self._label(axes, title, self._time, self._unit)
+
+    def _future(self, axes: Axes, outcome: Outcome, last: float) -> None:
+        forecast, low, high = (np.append(last, column[:, 0]) for column in outcome.columns[1:])
+        times = self._trace.samples - 1 + np.arange(len(forecast))
+        axes.fill_between(times, low, high, color=ERROR, alpha=0.25, linewidth=0)
+        axes.plot(times, forecast, color=ERROR, label="future", marker="o", markevery=[-1], markersize=3, clip_on=False)
 
     def learning(self, axes: Axes, meter: ErrorMeter) -> None:
         middles, curves = meter.curves(int(np.clip(meter.samples // 100, 4, 60)))
         for name, curve in curves.items():
             if (scored := np.isfinite(curve)).any():
-                style: dict[str, Any] = {"linewidth": 1.7, "zorder": 3} if name == "model" else {}
+                style: dict[str, Any] = {"linewidth": 1.7, "zorder": 3} if name == MODEL else {}
                 axes.plot(middles[scored] / self._rate, curve[scored], color=COLOURS[name], label=LABELS[name], **style)
         axes.axvspan(meter.scored_from / self._rate, meter.samples / self._rate, color="0.95", zorder=0)
         axes.set_xlim(0, meter.samples / self._rate)
@@ -108,6 +140,9 @@ class _Panels:
         frequencies, power = self._trace.spectra()
         for row, label, colour in self._shown[:1] + (self._error or self._shown[1:]):
             axes.plot(frequencies[1:] * self._rate, decibels(power[row, 1:] / self._rate), color=colour, label=label)
+        if self._cleaning and self._rate >= 8000 and len(frequencies) > 2:
+            axes.set_xscale("log")  # hum and rumble lie in the lowest hundredth of a sound's band
+            axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
         unit = "Hz" if self._report.rate else "cycles a sample"
         self._label(axes, "Spectrum", f"frequency ({unit})", "power density (dB)")
 

@@ -9,12 +9,8 @@ import numpy as np
 from streams.meters import Score, decibels
 from streams.source import listing
 
-LABELS = {
-    "model": "this model",
-    "linear": "linear (RLS)",
-    "last_value": "last value",
-    "last_season": "last season",
-}
+MODEL, LINEAR, LAST_VALUE, LAST_SEASON = "model", "linear", "last_value", "last_season"
+LABELS = {MODEL: "this model", LINEAR: "linear (RLS)", LAST_VALUE: "last value", LAST_SEASON: "last season"}
 _MOST_SERIES = 8  # that get a table each
 
 
@@ -30,21 +26,23 @@ class Report:
     missing: int = 0  # samples with a value missing
     clipped: int = 0  # values that an integer output could not hold
     scored_from: int = 0
-    scores: dict[str, Score] = field(default_factory=dict)  # the model's, under "model", and each baseline's
+    scores: dict[str, Score] = field(default_factory=dict)  # the model's, under MODEL, and each baseline's
     remarks: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # the command's own figures
     written: list[str] = field(default_factory=list)
     stopped: bool = False
+    frozen: bool = False
+    blind: bool = False  # the model does not see the target's past, so the last value is no fair rival
 
     @property
     def nmse_db(self) -> float:
         """The model's mean square error over the target's variance, on the second half of the run."""
-        return self.scores["model"].nmse_db if "model" in self.scores else math.nan
+        return self.scores[MODEL].nmse_db if MODEL in self.scores else math.nan
 
     @property
     def baselines(self) -> dict[str, float]:
-        measured = {name: score.nmse_db for name, score in self.scores.items() if name != "model"}
-        return {"last_value": math.nan, "linear": math.nan} | measured
+        measured = {name: score.nmse_db for name, score in self.scores.items() if name != MODEL}
+        return {LAST_VALUE: math.nan, LINEAR: math.nan} | measured
 
     @property
     def speed(self) -> float:
@@ -63,7 +61,7 @@ class Report:
         return defined(facts | {"series": series, "remarks": self.remarks, "written": self.written})
 
     def lines(self) -> list[str]:
-        counts = [f"{self.samples:,} samples"]
+        counts = [counted(self.samples, "sample")]
         counts += [f"{self.missing:,} missing"] if self.missing else []
         counts += [f"{self.clipped:,} clipped in the output"] if self.clipped else []
         if math.isfinite(self.speed):
@@ -107,13 +105,16 @@ class Report:
             return ["No relative error: the second half is too short, constant or missing."] if self.scores else []
         margins = {name: value - self.nmse_db for name, value in self.baselines.items() if math.isfinite(value)}
         verdict = []
+        if self.blind:
+            margins.pop(LAST_VALUE, None)
         if unbeaten := [LABELS[name] for name in LABELS if margins.get(name, 1) < 0.05]:
             verdict.append(f"The model did not beat the {' or the '.join(unbeaten)} baseline.")
         elif margins and self.command != "cancel":  # what a canceller leaves is not all error
             best = min(margins, key=margins.__getitem__)
             verdict.append(f"The model is {margins[best]:.1f} dB better than the best baseline, {LABELS[best]}.")
         if self.nmse_db > -0.05 and self.command != "cancel":
-            verdict.append("It is no better than the signal's mean: it found nothing to learn.")
+            cause = "this input may be unlike what it learnt from" if self.frozen else "it found nothing to learn"
+            verdict.append(f"It is no better than the signal's mean: {cause}.")
         return verdict
 
 
@@ -124,6 +125,10 @@ def defined(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [defined(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def figure(value: float, digits: int = 3) -> str:
@@ -143,7 +148,7 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 
 def _in_decibels(value: float) -> str:
-    return f"{value:.1f} dB" if math.isfinite(value) else "-"
+    return f"{value:z.1f} dB" if math.isfinite(value) else "-"
 
 
 def _figures(score: Score, channel: int) -> dict[str, float]:

@@ -1,40 +1,20 @@
 """Streams a task from its recording to its outputs, and loses nothing on the way out."""
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import Protocol
 
 import numpy as np
 
+from adaptive.cli.console import Watch
 from adaptive.cli.options import Outputs, ReadOptions
-from adaptive.cli.report import Report
+from adaptive.cli.report import MODEL, Report
 from adaptive.cli.sinks import Sink, destination, open_sink
-from adaptive.cli.task import MODEL, Outcome, Task
+from adaptive.cli.tasks import Outcome, Task
 from streams.background import Background
 from streams.meters import ErrorMeter, Trace
 from streams.pipes import STANDARD
 from streams.recording import Pair
 
-
-class Watch:
-    """Sees each block go by, and may end a run early. This one does neither; the console's does both."""
-
-    stopped = False
-
-    def follow(self, pairs: Iterable[Pair], label: str, frames: int | None) -> Iterator[Pair]:
-        return iter(pairs)
-
-
-class Job(Protocol):
-    """A command's settings with its inputs and outputs: plain data, which can be pickled and run elsewhere."""
-
-    @property
-    def outputs(self) -> Outputs: ...
-
-    def run(self, watch: Watch = ...) -> Report: ...
-
-
-UNWATCHED = Watch()
+_BATCH = 256  # samples that are worth scoring at once
 
 
 def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Report:
@@ -45,33 +25,37 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     """
     recording, path = task.recording, destination(task, outputs)
     tally = _Tally(task, traced=outputs.plot is not None)
-    sink, fault = Sink(), None
+    sink, fault, future = Sink(), None, None
     # With `| head`, a model or figure of just the first rows of a file would be a surprise.
     see_it_through = not recording.live and bool(outputs.save or outputs.plot)
     try:
-        with open_sink(task, path, reading) as sink:
+        with open_sink(task, path, reading) as sink, task.baselines.compiled_meanwhile():
+            task.tabulated = sink.tabulated or bool(outputs.plot)
+            task.rehearse(watch)
             fault = _stream(task, sink, tally, watch, see_it_through)
-            sink.finish(task.finish(sink.tabulated))
+            if (future := task.finish()) and sink.tabulated:
+                sink.write(*future)
     except OSError as error:
         error.filename = error.filename or ("standard output" if path == STANDARD else path)
         if not (tally.samples and (recording.live or isinstance(error, BrokenPipeError))):
             raise
-        task.finish(tabulated=False)
-        fault = error
+        future, fault = future or task.finish(), error
     finally:
         if outputs.save and watch.stopped and task.model.samples and not tally.samples:
             task.model.save(outputs.save)  # stopped while it rehearsed
     if outputs.save:
         task.model.save(outputs.save)
     report = tally.report(sink, watch.stopped)
-    if outputs.plot and tally.trace:
+    report.written = [file for file in (outputs.output, outputs.save) if file and file != STANDARD]
+    if outputs.plot and tally.trace and tally.samples:
         from adaptive.cli.plot import draw
 
-        draw(outputs.plot, report, tally.meter, tally.trace)
+        draw(outputs.plot, report, tally.meter, tally.trace, recording, future)
+        report.written.append(outputs.plot)
+    elif outputs.plot:
+        report.remarks.append(f"There is nothing new to draw in {outputs.plot}.")
     if fault:
         raise fault
-    files = (outputs.output, outputs.save, outputs.plot)
-    report.written = [file for file in files if file and file != STANDARD]
     if path is None and task.delivers and not outputs.json:
         report.remarks.append("The result was not kept; give -o FILE.")
     return report
@@ -79,32 +63,33 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
 
 def _stream(task: Task, sink: Sink, tally: "_Tally", watch: Watch, see_it_through: bool) -> Exception | None:
     """Pass every block through. Return the fault that ended a pipe, if what came before it is worth keeping."""
-    recording = task.recording
+    recording, live = task.recording, task.recording.live
 
     def deliver(pair: Pair, outcome: Outcome) -> None:
-        tally.add(pair, outcome)
         try:
             sink.write(pair, outcome)
         except BrokenPipeError:
             if not see_it_through:
                 raise
+        finally:
+            tally.add(pair, outcome)
 
     try:
         with Background() as background:
             pairs = task.strides(recording.pairs(times=sink.tabulated))
             for pair in watch.follow(pairs, task.command, recording.frames):
                 if not tally.started:  # the first sample goes alone, so that compiling is no part of the speed
-                    deliver(pair[:1], task.process(pair[:1], sink.tabulated))
+                    deliver(pair[:1], task.process(pair[:1]))
                     pair, tally.started = pair[1:], time.perf_counter()
-                if pair and recording.live:
-                    deliver(pair, task.process(pair, sink.tabulated))
+                if pair and live:
+                    deliver(pair, task.process(pair))
                 elif pair:
-                    background.do(deliver, pair, task.process(pair, sink.tabulated))
+                    background.do(deliver, pair, task.process(pair))
     except (ValueError, ArithmeticError) as error:
-        if recording.live and tally.samples:
+        if live and tally.samples:
             return error
         raise
-    if not tally.samples:
+    if not tally.samples and (watch.stopped or not recording.skip):
         raise KeyboardInterrupt if watch.stopped else ValueError(f"{recording.source.name} has no samples")
     return None
 
@@ -113,29 +98,40 @@ class _Tally:
     """The measurements that become the report and the figure."""
 
     def __init__(self, task: Task, traced: bool) -> None:
-        self._task = task
-        self.samples = self.missing = 0
-        self.started = 0.0
-        self._ended = 0.0
-        self.meter = ErrorMeter(len(task.names), task.recording.frames)
-        self.trace = Trace(3, task.recording.frames) if traced else None
+        self._task, frames = task, task.recording.frames
+        self.samples = self._missing = self._scored = 0
+        self.started = self._ended = 0.0
+        self._waiting: list[tuple[np.ndarray, ...]] = []
+        self.meter = ErrorMeter(len(task.names), frames)
+        self.trace = Trace(3, frames, task.segment) if traced else None
 
     def add(self, pair: Pair, outcome: Outcome) -> None:
-        signal, estimates = outcome.signal, outcome.estimates
+        """A pipe's lines are saved up, since scoring one costs several times as much as answering it."""
+        if pair.gap or pair.padded:
+            self._score()
+        if pair.gap:
+            self._task.baselines.estimates(pair.absent())
+        self._waiting.append((pair.x, pair.y, outcome.estimate))
         self.samples += len(pair)
-        if not (np.isfinite(pair.x).all() and np.isfinite(pair.y).all()):
-            self.missing += int((~np.isfinite(np.hstack([pair.x, pair.y]))).any(axis=1).sum())
-        unknown = pair.padded or not pair.y.size
-        if estimates:
-            self.meter.add(np.full_like(pair.y, np.nan) if unknown else pair.y, estimates)
-        if self.trace:
-            estimate = estimates.get(MODEL)
-            estimate = (signal if estimate is None else estimate)[:, 0]
-            target = np.full(len(pair), np.nan) if unknown else pair.y[:, 0]
-            self.trace.add(np.stack([target, estimate, target - estimate]))
+        if self.samples - self._scored >= _BATCH or pair.padded or not self._scored:
+            self._score(pair.padded)
         self._ended = time.perf_counter()
 
+    def _score(self, padded: bool = False) -> None:
+        if not self._waiting:
+            return
+        x, y, estimate = (np.concatenate(part) if part[1:] else part[0] for part in zip(*self._waiting, strict=True))
+        self._waiting, self._scored = [], self.samples
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            self._missing += int((~np.isfinite(np.hstack([x, y]))).any(axis=1).sum())
+        target = np.full_like(estimate, np.nan) if padded or not y.size else y
+        if y.size:
+            self.meter.add(target, {MODEL: estimate} | self._task.baselines.estimates(Pair(x, y, padded=padded)))
+        if self.trace:
+            self.trace.add(np.stack([target[:, 0], estimate[:, 0], target[:, 0] - estimate[:, 0]]))
+
     def report(self, sink: Sink, stopped: bool) -> Report:
+        self._score()
         task, recording = self._task, self._task.recording
         report = Report(
             command=task.command,
@@ -144,13 +140,14 @@ class _Tally:
             names=task.names,
             rate=recording.rate,
             samples=self.samples,
-            missing=self.missing,
+            missing=self._missing,
             clipped=sink.clipped,
             seconds=max(self._ended - self.started, 0.0),
             scored_from=self.meter.scored_from,
             scores=self.meter.scores(),
             remarks=[remark for source in recording.sources for remark in source.remarks],
             stopped=stopped,
+            frozen=not task.learns,
         )
         task.complete(report)
         return report

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adaptive.cli.options import Outputs, ReadOptions
-from adaptive.cli.task import Outcome, Task
+from adaptive.cli.tasks import Outcome, Task
 from streams.opening import TABLE_SUFFIXES, raw_subtype
 from streams.pipes import STANDARD, suffix
 from streams.recording import Pair
@@ -25,9 +25,6 @@ class Sink:
     def write(self, pair: Pair, outcome: Outcome) -> None:
         pass
 
-    def finish(self, columns: list[np.ndarray]) -> None:
-        """Take the rows that follow the data."""
-
 
 class Table(Sink):
     """One row a sample: its number, its time as typed, and the task's columns."""
@@ -36,16 +33,16 @@ class Table(Sink):
 
     def __init__(self, writer: TableWriter, task: Task) -> None:
         self._writer, self._task = writer, task
-        self._rows, self._times = 0, 0
+        self._row = task.recording.skip
 
     def write(self, pair: Pair, outcome: Outcome) -> None:
-        if not self._rows:
+        if self._row == self._task.recording.skip:
             self._write_header([] if pair.times is None else pair.times.column_names)
-        self._append([] if pair.times is None else pair.times.columns, outcome.columns)
-
-    def finish(self, columns: list[np.ndarray]) -> None:
-        if columns and len(columns[0]):
-            self._append([np.full(len(columns[0]), np.nan)] * self._times, columns)
+        rows, channels = outcome.columns[0].shape
+        times = [] if pair.times is None else pair.times.columns
+        values = [column[:, channel] for channel in range(channels) for column in outcome.columns]
+        self._writer.write([np.arange(self._row, self._row + rows), *times, *values])
+        self._row += rows
 
     def _write_header(self, times: list[str]) -> None:
         names, headings = self._task.names, self._task.headings
@@ -53,13 +50,6 @@ class Table(Sink):
         counter = "row" if "sample" in map(str.lower, times) else "sample"
         times = [f"time{name}" if name.isdecimal() else name for name in times]
         self._writer.write_header([counter, *times, *(several if len(names) > 1 else headings)])
-        self._times = len(times)
-
-    def _append(self, times: list[Any], columns: list[np.ndarray]) -> None:
-        rows, channels = columns[0].shape
-        values = [column[:, channel] for channel in range(channels) for column in columns]
-        self._writer.write([np.arange(self._rows, self._rows + rows), *times, *values])
-        self._rows += rows
 
 
 class Lines(Sink):
@@ -94,9 +84,16 @@ def destination(task: Task, outputs: Outputs) -> str | None:
 @contextmanager
 def open_sink(task: Task, path: str | None, reading: ReadOptions) -> Iterator[Sink]:
     recording = task.recording
+    format = None if path is None else _audio_format(task, path, reading)
+    bare = path == STANDARD and recording.live
+    if task.waits and (format or bare):
+        raise ValueError(
+            "an answer cannot wait for the known inputs of later rows: send those a horizon early and say "
+            "--known-ahead, or write a table with -o FILE"
+        )
     if path is None:
         yield Sink()
-    elif (format := _audio_format(task, path, reading)) is not None:
+    elif format:
         from streams.audio import AudioWriter
 
         with AudioWriter.open(path, format, recording.frames) as audio:
@@ -105,7 +102,7 @@ def open_sink(task: Task, path: str | None, reading: ReadOptions) -> Iterator[Si
             yield Audio(audio)
     else:
         with TableWriter.open(path) as table:
-            yield Lines(table) if path == STANDARD and recording.live else Table(table, task)
+            yield Lines(table) if bare else Table(table, task)
 
 
 def _audio_format(task: Task, path: str, reading: ReadOptions) -> Any:

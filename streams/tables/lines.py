@@ -12,7 +12,9 @@ LONGEST_LINE = 4_000_000
 
 
 def chunks(path: Location, encoding: str) -> Generator[str, None, None]:
-    """Yield the text of `path` in pieces that end at the end of a row. Every line ends in "\\n"."""
+    """Yield the text of `path` in pieces that end at the end of a row. Lines end in "\\n"; a last one
+    that has no end comes alone.
+    """
     live, rest, after_return = is_live(path), "", False
     for text in _decoded(path, encoding):
         if after_return:
@@ -31,7 +33,7 @@ def chunks(path: Location, encoding: str) -> Generator[str, None, None]:
         if end:
             yield text[:end]
     if rest:
-        yield rest.removesuffix("\n") + "\n"
+        yield rest
 
 
 def _decoded(path: Location, encoding: str) -> Iterator[str]:

@@ -26,12 +26,17 @@ class _Chunk:
     """Whole lines of a table, looked over at the speed of NumPy."""
 
     def __init__(self, text: str, first_line: int, delimiter: str) -> None:
-        self.text, self.first_line, self.data = text, first_line, text.encode()
-        codes = np.frombuffer(b"\n" + self.data, np.uint8)
-        begins, codes = codes[:-1] == ord("\n"), codes[1:]
-        self.lines = int(np.count_nonzero(begins))
-        doubtful = (codes < ord("-")) | (codes == ord("/")) | (codes == ord("`")) | (codes == ord(delimiter))
-        self.is_regular = not ((begins & doubtful).any() and _IRREGULAR_LINE.search("\n" + text))
+        self.text, self.first_line, self._delimiter = text, first_line, delimiter
+        self.data = text.encode()
+        self._codes = np.frombuffer(b"\n" + self.data, np.uint8)
+        self._begins = self._codes[:-1] == ord("\n")
+        self.lines = int(np.count_nonzero(self._begins))
+
+    @property
+    def is_regular(self) -> bool:
+        codes = self._codes[1:]
+        doubtful = (codes < ord("-")) | (codes == ord("/")) | (codes == ord("`")) | (codes == ord(self._delimiter))
+        return not ((self._begins & doubtful).any() and _IRREGULAR_LINE.search("\n" + self.text))
 
 
 class TableReader(Source):
@@ -59,22 +64,25 @@ class TableReader(Source):
         self._least_cells = len(self.names) if self.layout.delimiter == " " else max(numeric, default=0) + 1
         self._stamps = [column for column in self.times[:1] if self.layout.kinds[column] is not Kind.WORD]
 
-    def _settle(self, name: str, stream: Iterator[str]) -> tuple[Layout, str]:
-        head, layout = "", None
+    def _settle(self, name: str, stream: Iterator[str]) -> tuple[Layout, list[str]]:
+        """The layout, and the pieces of text that were read to find it."""
+        pieces, head, layout = [], "", None
         for text in stream:
+            pieces.append(text)
             head += text
             if not self.live and head.count("\n") < 8:
                 continue
             layout = find_layout(head, decimal=self._decimal, more_to_come=self.live)
             if layout or len(head) > LONGEST_LINE or head.count("\n") > 1000:
                 break
-        layout = layout or find_layout(head, decimal=self._decimal)
+        # A last line with no end may be half written, so it has a say only if the others show nothing.
+        layout = layout or find_layout(head, decimal=self._decimal) or find_layout(head + "\n", decimal=self._decimal)
         if layout is None:
             found = f"no rows of numbers; it begins {head.strip()[:60]!r}" if head.strip() else "nothing in it"
             raise ValueError(f"{name} has {found}")
         if len(layout.kinds) > MOST_COLUMNS:
             raise ValueError(f"{name} has {len(layout.kinds):,} columns; the limit is {MOST_COLUMNS:,}")
-        return layout, head
+        return layout, pieces
 
     @cached_property
     def frames(self) -> int | None:  # type: ignore[override]
@@ -94,7 +102,7 @@ class TableReader(Source):
         length = block_length(len(columns))
         gaps: list[int] = []
         for chunk in self._chunks():
-            if self._decimal is None:
+            if self._decimal is None and chunk.lines >= _FEW_ROWS:
                 self._settle_decimal(islice(self._rows(chunk.first_line, chunk.text, []), 100), columns)
             whole = None if gaps else self._parse_at_once(chunk, columns, text)
             for block in [whole] if whole else self._parse_by_row(chunk, gaps, columns, text):
@@ -103,14 +111,35 @@ class TableReader(Source):
 
     def _chunks(self) -> Iterator[_Chunk]:
         """The text below the header."""
-        line, delimiter = 1, self.layout.delimiter
-        for text in chain([self._head], self._stream) if self.live else chunks(self._path, self._encoding):
+        line, delimiter, before = 1, self.layout.delimiter, ""
+        for text in chain(self._head, self._stream) if self.live else chunks(self._path, self._encoding):
+            text = cells.single_spaced(text) if delimiter == " " else text
+            if not text.endswith("\n"):
+                if line > self.layout.start + 1 and self._is_half_written(text, before):
+                    self._remark(f"Line {line} of {self.name} has no end and looks half written, so it was left out.")
+                    return
+                text += "\n"
             if line <= self.layout.start:
                 above = min(self.layout.start + 1 - line, text.count("\n"))
                 line, text = line + above, text.split("\n", above)[-1]
-            chunk = _Chunk(cells.single_spaced(text) if delimiter == " " else text, line, delimiter)
+            chunk = _Chunk(text, line, delimiter)
             yield chunk
-            line += chunk.lines
+            line, before = line + chunk.lines, text
+
+    def _is_half_written(self, last: str, before: str) -> bool:
+        """Whether a logger was caught in this line: it lacks cells, or decimals that the lines before all have."""
+        if "\n" in last or cells.is_comment(last) or not last.strip(self.layout.delimiter + " \t"):
+            return False
+        try:
+            *above, row = cells.split([*before.rsplit("\n", 201)[1:-1], last], self.layout.delimiter)
+        except csv.Error:
+            return False
+        column = [other[len(row) - 1] for other in above if len(other) >= len(row)]
+        return len(row) < self._least_cells or cells.is_cut_short(row[-1], column)
+
+    def _remark(self, remark: str) -> None:
+        if remark not in self.remarks:
+            self.remarks.append(remark)
 
     def _settle_decimal(self, rows: _Rows, columns: Sequence[int]) -> None:
         try:
@@ -168,9 +197,8 @@ class TableReader(Source):
     ) -> Iterator[Block]:
         """Yield the good rows, and only then raise for a bad one: a pipe's earlier lines deserve answers."""
         rows, values, fault = [], [], None
-        remark = f"Blank lines in {self.name} were skipped; write NA where a sample is missing."
-        if len(self.names) == 1 and "\n\n" in chunk.text.strip() and remark not in self.remarks:
-            self.remarks.append(remark)
+        if len(self.names) == 1 and "\n\n" in chunk.text.strip():
+            self._remark(f"Blank lines in {self.name} were skipped; write NA where a sample is missing.")
         if self._decimal is None:
             self._settle_decimal(self._rows(chunk.first_line, chunk.text, []), columns)
         try:
@@ -219,7 +247,9 @@ class TableReader(Source):
             raise ValueError(f"{where}: a quote is opened and never closed")
         if len(row) < self._least_cells or any(row[width:]):
             shown = self.layout.delimiter.join(row)[:60]
-            raise ValueError(f"{where}: {shown!r} has {len(row)} cells, where other rows have {width}")
+            raise ValueError(
+                f"{where}: {shown!r} has {len(row)} cell{'s' * (len(row) > 1)}, where other rows have {width}"
+            )
         for stamp in (cell for column in self._stamps for cell in row[column : column + 1]):
             if stamp[:1].isalpha() and stamp.lower() not in cells.MISSING and not re.search(r"\d", stamp):
                 raise ValueError(f"{where}: {stamp[:60]!r} is not a time; remove totals and repeated headers")

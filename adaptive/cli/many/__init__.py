@@ -8,11 +8,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from adaptive.cli.console import ConsoleWatch, progress
+from adaptive.cli.console import Watch, progress
+from adaptive.cli.job import Job
 from adaptive.cli.options import Flag, Outputs
 from streams.atomic import discard_partial
 from streams.pipes import STANDARD
@@ -37,7 +38,7 @@ class Many:
             len(files) > most or to_folder or bool(self.scheduler) or any(map(os.path.isdir, files))
         )
 
-    def perform(self, jobs: Sequence[Any]) -> int:
+    def perform(self, jobs: Sequence[Job]) -> int:
         """Run the jobs, whose outputs name folders. Write and print the summary, and return the exit status."""
         from adaptive.cli.many import orders, workers
         from adaptive.cli.many.summary import Summary
@@ -49,11 +50,11 @@ class Many:
         outputs, planned = jobs[0].outputs, orders.plan(jobs)
         summary = Summary(planned, outputs)
         results = workers.on_cluster(planned, self.scheduler) if self.scheduler else workers.here(planned, self.jobs)
-        with ConsoleWatch() as watch, progress("files", len(planned), "done") as advance:
+        with Watch() as watch, progress("files", len(planned), "done") as tell:
             try:
-                for number, result in results:
+                for done, (number, result) in enumerate(results, 1):
                     summary.results[number] = result
-                    advance(1)
+                    tell(done)
             except KeyboardInterrupt:
                 results.close()
         discard_partial(path for order in planned for path in order.writes)

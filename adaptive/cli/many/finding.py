@@ -30,13 +30,13 @@ def namesakes(files: Sequence[str], folder: str) -> list[tuple[str, str]]:
     return [(file, os.path.join(folder, os.path.basename(file))) for file in files]
 
 
-def systems(arguments: Sequence[str], pairs: bool) -> list[tuple[str, str | None]]:
+def systems(arguments: Sequence[str], pairs: bool) -> Sequence[tuple[str, ...]]:
     """The input file of each job, and the file of its target if it has one."""
     if len(arguments) == 2 and all(map(os.path.isdir, arguments)):
         inputs, targets = arguments
         from_targets = [pair[::-1] for pair in namesakes(expanded([targets]), inputs)]
         return sorted({*namesakes(expanded([inputs]), targets), *from_targets})
-    return [*in_twos(arguments)] if pairs else [(file, None) for file in expanded(arguments)]
+    return in_twos(arguments) if pairs else [(file,) for file in expanded(arguments)]
 
 
 def referenced(arguments: Sequence[str], reference: Names, pairs: bool) -> list[tuple[str, Names]]:

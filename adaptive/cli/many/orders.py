@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from adaptive.cli.job import Job
 from adaptive.cli.options import Outputs, check_output
 from streams.pipes import STANDARD
 
@@ -16,28 +17,35 @@ RECEIPTS = ".finished"
 
 @dataclass(frozen=True)
 class Order:
-    job: Any
+    job: Job
     label: str  # its file, as the user named it
-    reads: list[str]
     receipt: str | None  # where to note that it is finished
+
+    @property
+    def reads(self) -> list[str]:
+        return [path for path in (*self.job.files, self.job.model.load) if path]
 
     @property
     def writes(self) -> list[str]:
         return [path for path in (self.job.outputs.output, self.job.outputs.save, self.job.outputs.plot) if path]
 
 
-def plan(jobs: Sequence[Any]) -> list[Order]:
+def plan(jobs: Sequence[Job]) -> list[Order]:
     """The jobs' outputs name folders, which this makes. It refuses what would overwrite an input."""
     jobs = list(dict.fromkeys(jobs))
     folders = _folders(jobs[0].outputs)
     home = next(iter(folders.values()), None)
-    labels = [getattr(job, "target_file", None) or job.file for job in jobs]
     orders = []
-    for job, label, name in zip(jobs, labels, _names(labels), strict=True):
+    for job, name in zip(jobs, _names([job.label for job in jobs]), strict=True):
         names = {"output": name, "save": name.with_suffix(".npz"), "plot": name.with_suffix(".png")}
         paths: Any = {kind: str(folder / names[kind]) for kind, folder in folders.items()}
-        job, reads = _anchored(replace(job, outputs=Outputs(**paths, json=True)))  # as JSON, nothing else is printed
-        orders.append(Order(job, label, reads, str(home / RECEIPTS / f"{name}.json") if home else None))
+        anchored = replace(
+            job,
+            files=tuple(map(os.path.abspath, job.files)),
+            model=replace(job.model, load=job.model.load and os.path.abspath(job.model.load)),
+            outputs=Outputs(**paths, json=True),  # as JSON, nothing else is printed
+        )
+        orders.append(Order(anchored, job.label, str(home / RECEIPTS / f"{name}.json") if home else None))
 
     writes = [path for order in orders for path in order.writes]
     summary = [str(folders["output"] / SUMMARY)] if "output" in folders else []
@@ -71,20 +79,6 @@ def _names(files: list[str]) -> list[Path]:
     if any(path.parent == root and path.name.casefold() == SUMMARY for path in alike):
         root = root.parent
     return [path.relative_to(root) if stems[path.stem.casefold()] > 1 else Path(path.name) for path in paths]
-
-
-def _anchored(job: Any) -> tuple[Any, list[str]]:
-    """The job with absolute paths, and the files that it reads."""
-    fields = ("file", "target_file", "model_file")
-    paths = {name: os.path.abspath(path) for name in fields if (path := getattr(job, name, None))}
-    job, reads = replace(job, **paths), list(paths.values())
-    if reference := getattr(job, "reference_file", None):
-        reads.append(os.path.abspath(reference))
-        job = replace(job, reference=(reads[-1],))
-    if hasattr(job, "model") and job.model.load:
-        reads.append(os.path.abspath(job.model.load))
-        job = replace(job, model=replace(job.model, load=reads[-1]))
-    return job, reads
 
 
 def _check_apart(writes: list[str], reads: list[str]) -> None:

@@ -1,21 +1,22 @@
-"""An identifier at work on a recording: aligned, and then estimating the target or cancelling it."""
+"""An identifier at work on a recording: aligned, and then estimating the target."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from adaptive.cli.banks import fed, is_bank
-from adaptive.cli.baselines import Lag
 from adaptive.cli.columns import channels_of
-from adaptive.cli.report import Report
-from adaptive.cli.run import Watch
-from adaptive.cli.task import LAST_VALUE, LINEAR, MODEL, Outcome, Task
+from adaptive.cli.report import LAST_VALUE, Report, counted
+from adaptive.cli.tasks import Outcome, Task
+from adaptive.cli.tasks.baselines import Lag
 from streams.alignment import EXCERPT, bulk_delay, shift_for
 from streams.recording import Pair, Recording
 
 MOST_ADVANCE = 2**22
-REHEARSAL = 1 << 17  # samples of a file's opening that a canceller learns from before it starts
+POOR = -15  # dB of error, above which a learnt sound is audibly not the real one
 
 
 def align(model: Any, recording: Recording, delay: int | None) -> tuple[Any, int | None]:
@@ -52,12 +53,13 @@ def shift_of(model: Any) -> int:
     return model.settings.get("delay", 0) - model.notes.get("advance", 0)
 
 
+def advanced(model: Any, recording: Recording) -> Recording:
+    return replace(recording, advance=model.notes.get("advance", 0))
+
+
 def _measured_lag(recording: Recording, taps: int) -> int | None:
     opening = [(pair.x[:, :3].copy(), pair.y[:, :3].copy()) for pair in recording.opening(EXCERPT)]
-    if not opening:
-        return None
-    x, y = (np.concatenate(parts) for parts in zip(*opening, strict=True))
-    return bulk_delay(x, y, reach=taps)
+    return bulk_delay(*map(np.concatenate, zip(*opening, strict=True)), reach=taps) if opening else None
 
 
 class Estimating(Task):
@@ -67,24 +69,25 @@ class Estimating(Task):
     headings: tuple[str, ...] = ("actual", "estimate", "error")
 
     def __init__(self, model: Any, recording: Recording, *, learn: bool = True, lag: int | None = None) -> None:
-        super().__init__(model, recording.advanced(model.notes.get("advance", 0)))
-        self._learn = learn
+        super().__init__(model, advanced(model, recording), learn)
+        if learn:
+            self.compare_with_linear(lambda linear: partial(self.estimate, linear))
         if recording.targets and self.command == Estimating.command:
-            self.repeats[LAST_VALUE] = Lag(1, len(recording.targets))
+            self.baselines.repeats[LAST_VALUE] = Lag(1, len(recording.targets))
         if not recording.targets:
             outputs = channels_of(model)[1] or 1
             self.names = model.notes.get("targets") or [str(channel + 1) for channel in range(outputs)]
-            self.headings = ("estimate",)
+            self.headings, self.delivers = ("estimate",), True
         shift = shift_of(model)
         self.details |= {"delay": shift, "lag": lag}
         if shift:
             moved = f"{'delayed' if shift > 0 else 'advanced'} by {self._in_time(shift)}"
             found = f"The target {'lags' if lag > 0 else 'leads'} by {self._in_time(lag)}. " if lag else ""
-            self.remarks.append(f"{found}The input is {moved}; --delay sets this.")
+            self.remarks.append(f"{found}The input is {moved}{'; --delay sets this' * bool(lag)}.")
 
     def _in_time(self, samples: int) -> str:
         time = f" ({1000 * abs(samples) / self.recording.rate:.4g} ms)" if self.recording.rate else ""
-        return f"{abs(samples)} sample{'s' * (abs(samples) != 1)}{time}"
+        return counted(abs(samples), "sample") + time
 
     @property
     def title(self) -> str:
@@ -94,59 +97,22 @@ class Estimating(Task):
 
     def estimate(self, model: Any, pair: Pair) -> np.ndarray:
         """One model's estimate of the block's targets."""
-        if not self._learn:
+        if not self.learns:
             return model.process(fed(model, pair.x)).reshape(len(pair), -1)
         return model.process(fed(model, pair.x), pair.y, learn=not pair.padded)
 
-    def process(self, pair: Pair, tabulated: bool) -> Outcome:
+    def process(self, pair: Pair) -> Outcome:
         estimate = self.estimate(self.model, pair)
-        if not pair.y.size:
-            return Outcome(estimate, [estimate])
-        table = [pair.y, estimate, pair.y - estimate] if tabulated else []
-        return Outcome(estimate, table, {MODEL: estimate} | self._baselines(pair))
-
-    def _baselines(self, pair: Pair) -> dict[str, np.ndarray | None]:
-        if not (linear := self.linear):
-            return self.repeated(pair)
-        estimates = linear.estimates(pair.y.shape, lambda rows: self.estimate(linear.model, pair[rows]))
-        return {LINEAR: estimates} | self.repeated(pair)
+        if not (pair.y.size and self.tabulated):
+            return Outcome(estimate, estimate, [estimate])
+        return Outcome(estimate, estimate, [pair.y, estimate, pair.y - estimate])
 
     def complete(self, report: Report) -> None:
-        if self.repeats and report.baselines[LAST_VALUE] < report.nmse_db and not (self._learn and self.model.feedback):
-            cure = "; --feedback 4 would show it" if self._learn else ""
-            report.remarks.append(f"The last value uses the target's past, which the model does not see{cure}.")
-        super().complete(report)
-
-
-class Cancelling(Estimating):
-    """Takes from the noisy signal (the target) whatever the reference (the input) explains."""
-
-    command = "cancel"
-    headings = ("clean",)
-    delivers = True
-
-    @property
-    def title(self) -> str:
-        return f"Cleaning of {self.subject()}, with {self.subject(inputs=True)} as the reference"
-
-    def rehearse(self, watch: Watch) -> None:
-        """Learn from a file's opening first, so that its start comes out clean too."""
-        if self.recording.live or self.model.samples:
-            return
-        length = min(REHEARSAL, self.recording.frames or 0)
-        for pair in watch.follow(self.strides(self.recording.opening(length)), "listening", length):
-            self.process(pair, tabulated=False)
-        self.model.reset()
-        if self.linear:
-            self.linear.restart()
-
-    def process(self, pair: Pair, tabulated: bool) -> Outcome:
-        noise = super().process(pair, tabulated=False)
-        clean = pair.y - noise.signal
-        return Outcome(clean, [clean], noise.estimates)
-
-    def complete(self, report: Report) -> None:
-        if np.isfinite(report.nmse_db):
-            change = f"{abs(report.nmse_db):.1f} dB {'quieter' if report.nmse_db <= 0 else 'louder'}"
-            report.remarks.append(f"What is left is the clean signal, {change} than the noisy one.")
+        report.blind = not (self.learns and self.model.feedback)
+        identifies, sound = self.learns and self.command == Estimating.command, bool(self.recording.rate)
+        if report.blind and report.baselines[LAST_VALUE] < report.nmse_db:
+            cure = "; --feedback 4 would show it" * (identifies and not sound)  # a sound is to be played frozen
+            self.remarks.append(f"The last value does better by the target's past, which the model does not see{cure}.")
+        if identifies and sound and report.nmse_db > POOR and not self.recording.live:
+            self.remarks.append("For a model to keep, `adaptive fit` takes longer and comes closer.")
         super().complete(report)

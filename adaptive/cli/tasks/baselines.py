@@ -1,12 +1,15 @@
 """What a model has to beat: an earlier value repeated, and a linear filter on the same taps."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from adaptive.cli.banks import is_bank, is_paired, like, lone
+from adaptive.cli.report import LINEAR
+from streams.recording import Pair, Recording
 
 _WIRING = ("taps", "feedback", "delay", "horizon", "season")
 _MOST_WEIGHTS = 1100  # past this, even two spans would keep the user waiting
@@ -35,6 +38,29 @@ def reach(model: Any) -> int:
     return max(max(model.lags) + 1 + getattr(model, "delay", 0), getattr(model, "feedback", 0))
 
 
+class Baselines:
+    def __init__(self) -> None:
+        self.repeats: dict[str, Lag] = {}
+        self.linear: LinearBaseline | None = None
+        self._await_kernel: Callable[[], None] = lambda: None
+
+    @contextmanager
+    def compiled_meanwhile(self) -> Iterator[None]:
+        """If the model's first sample has to wait for the compiler, the linear filter's need not wait again."""
+        if not self.linear or self.linear.too_large:
+            yield
+            return
+        from adaptive.cli.tasks.precompiling import precompiling
+
+        with precompiling(self.linear.kind.__name__) as self._await_kernel:
+            yield
+
+    def estimates(self, pair: Pair) -> dict[str, np.ndarray | None]:
+        self._await_kernel()
+        linear = {LINEAR: self.linear.estimates(pair)} if self.linear else {}
+        return linear | {name: lag(pair.y) for name, lag in self.repeats.items()}
+
+
 class LinearBaseline:
     """The model's wiring with no hidden units and the RLS rule.
 
@@ -42,10 +68,13 @@ class LinearBaseline:
     on evenly spaced spans, with its weights kept from one to the next.
     """
 
-    def __init__(self, model: Any, channels: tuple[int, int], frames: int | None) -> None:
+    def __init__(self, model: Any, recording: Recording, estimator: Callable[[Any], Any]) -> None:
         wiring = {name: value for name, value in model.settings.items() if name in _WIRING}
-        self.model = like(model, type(lone(model))(**wiring, hidden=0, rule="rls"))
-        (inputs, outputs), members = channels, 1
+        self.kind = type(lone(model))
+        self.model = like(model, self.kind(**wiring, hidden=0, rule="rls"))
+        self._estimate: Callable[[Pair], np.ndarray] = estimator(self.model)
+        self._late = bool(model.samples)
+        inputs, outputs, members, frames = len(recording.inputs), len(recording.targets), 1, recording.frames
         if is_bank(model):
             inputs, outputs, members, model = 1 if is_paired(model) else inputs, 1, len(model), lone(model)
         if horizon := getattr(model, "horizon", 0):
@@ -60,7 +89,8 @@ class LinearBaseline:
         self._position, self._allowance = 0, 0.0
         # Rough costs of a sample, in multiplications; the constants stand for the fixed overheads.
         own_cost = weights**2 + 1000
-        rule, size = model.network.rule, model.network.shape.size * max(inputs, outputs)
+        network = self.kind(**model.settings).network  # that of a model in use would take a kernel to copy
+        rule, size = network.rule, network.shape.size * max(inputs, outputs)
         model_cost = size + 200 if rule.first_order else min(size, 200) ** 2 + 50 * size + 1000
         if 2 * own_cost > model_cost:
             self._allowance = 2**28 / (members * own_cost)  # samples that take too little time to be worth saving
@@ -72,29 +102,33 @@ class LinearBaseline:
                 self._period = self._span if frames < self._allowance else max(spread, self._span)
                 self._allowance = 0
 
-    @property
-    def on_spans(self) -> bool:
-        return self._period > self._span and self._position > max(self._allowance, self._span)
+    def remarks(self) -> Iterator[str]:
+        if self._late:
+            yield "The model carries on from earlier data; the baselines start afresh."
+        if self.too_large:
+            yield "There are too many taps for a linear (RLS) baseline."
+        elif self._period > self._span and self._position > max(self._allowance, self._span):
+            yield "The linear baseline was scored on evenly spaced spans, to save time."
 
     def restart(self) -> None:
         """Go back to the start of the record, keeping what was learnt."""
         self.model.reset()
         self._position = 0
 
-    def estimates(self, shape: tuple[int, ...], process: Callable[[slice], np.ndarray]) -> np.ndarray | None:
-        """Its estimates for the next block, from `process(rows)`; NaN, or None for all, between its spans."""
-        start, self._position = self._position, self._position + shape[0]
+    def estimates(self, pair: Pair) -> np.ndarray | None:
+        """Its estimates for the next block; NaN, or None for all, between its spans."""
+        start, self._position = self._position, self._position + len(pair)
         if self.too_large:
             return None
         if self._period == self._span or self._position <= self._allowance:
-            return process(slice(None))
+            return self._estimate(pair)
         estimates = None
-        for begin in range(-(start % self._period), shape[0], self._period):
-            rows = slice(max(begin, 0), min(begin + self._span, shape[0]))
+        for begin in range(-(start % self._period), len(pair), self._period):
+            rows = slice(max(begin, 0), min(begin + self._span, len(pair)))
             if rows.start < rows.stop:
                 if begin >= 0:
                     self.model.reset()
-                estimates = np.full(shape, np.nan) if estimates is None else estimates
-                estimates[rows] = process(rows)
+                estimates = np.full(pair.y.shape, np.nan) if estimates is None else estimates
+                estimates[rows] = self._estimate(pair[rows])
                 estimates[rows.start : max(begin + self._settling, 0)] = np.nan
         return estimates

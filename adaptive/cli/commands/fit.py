@@ -2,28 +2,25 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from cyclopts import Parameter
 
 import adaptive
 from adaptive.cli import columns
-from adaptive.cli.console import perform, progress
-from adaptive.cli.estimating import Estimating, align
-from adaptive.cli.forecasting import Forecasting, series_of
-from adaptive.cli.identify import system_of
-from adaptive.cli.info import surviving_taps
+from adaptive.cli.console import Watch, progress
+from adaptive.cli.job import Forecast, Job, System
 from adaptive.cli.many import finding
-from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, ReadOptions, counts
+from adaptive.cli.options import Flag, counts
 from adaptive.cli.report import Report, figure
-from adaptive.cli.run import UNWATCHED, Watch, run
-from adaptive.cli.task import Task
+from adaptive.cli.run import run
+from adaptive.cli.tasks import Task
+from adaptive.cli.tasks.estimating import Estimating, advanced, align
+from adaptive.cli.tasks.forecasting import Forecasting, clocked
 from streams.meters import decibels
-from streams.recording import Pair, Recording
+from streams.recording import Recording
 from streams.source import Source, listing
 
 
@@ -60,7 +57,8 @@ class Training:
             for name in ("taps", "hidden")
             if f"try_{name}" in options
         }
-        with _bar() as options["progress"]:
+        with progress("fitting", 100, "%") as tell:
+            options["progress"] = lambda share: tell(100 * share)
             if not sizes:
                 return model.fit(xs, ys, **options)
             if len(xs) > 1:
@@ -72,55 +70,24 @@ class Training:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Fit:
-    files: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
-    input: Names = ()
-    """A system's input columns or channels, by name or number from 1; several with commas."""
-    target: Names = ()
-    """A system's output columns or channels."""
-    delay: int | None = None
-    """Delay a system's input by this many samples (if negative, advance it). Measured unless given."""
-    trim: Flag = False
-    """If an input and its target differ in length, stop at the end of the shorter."""
+class Fit(Forecast, System, Job):
     pairs: Flag = False
     """The files go in twos, an input and then its target, even though they have several channels."""
-    column: Names = ()
-    """The series to forecast."""
-    horizon: int | None = None
-    """How many samples ahead to forecast (1)."""
-    season: str | None = None
-    """The length of a cycle of the series in samples, or several: 48,336."""
-    known: Names = ()
-    """Columns that are known in advance of the series."""
-    model: ModelOptions = field(default_factory=ModelOptions)
     training: Training = field(default_factory=Training)
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    outputs: Outputs = field(default_factory=Outputs)
 
-    def run(self, watch: Watch = UNWATCHED) -> Report:
-        self.outputs.check(self.files, self.model.load)
-        with ExitStack() as stack:
-            sources = columns.open_sources(stack, self.reading, *self.files)
-            model, recordings = self._series(sources) if self._forecasts(sources) else self._systems(sources)
-            recordings, lag = [_Replay.of(one) if one.live else one for one in recordings], None
-            if isinstance(model, adaptive.Identifier):
-                model, lag = align(model, recordings[0], self.delay)
-            model = self.training.apply(model, *_arrays(model, recordings))
-            trial = copy.deepcopy(model)
-            trial.reset()
-            if isinstance(model, adaptive.Identifier):
-                task: Task = Estimating(trial, recordings[-1], learn=False, lag=lag)
-            else:
-                task = Forecasting(trial, recordings[-1], learn=False)
-            try:
-                # The model is the product, so as with --json no data goes to standard output unasked.
-                report = run(task, self.reading, replace(self.outputs, save=None, json=True), watch)
-            finally:  # minutes of work are kept, even if the trial run fails
-                if self.outputs.save:
-                    _inherit_notes(model, task)
-                    model.save(self.outputs.save)
+    def work(self, sources: list[Source], watch: Watch) -> Report:
+        """Fit, and then try the model, frozen, on the last recording."""
+        model, task = self._forecaster(sources) if self._forecasts(sources) else self._identifier(sources)
+        task.model.reset()
+        try:
+            # The model is the product, so as with --json no data goes to standard output unasked.
+            report = run(task, self.reading, replace(self.outputs, save=None, json=True), watch)
+        finally:  # minutes of work are kept, even if the trial run fails
+            if self.outputs.save:
+                _inherit_notes(model, task)
+                model.save(self.outputs.save)
         report.command, report.title = "fit", f"{report.title}, fitted and frozen"
-        report.details |= {"history": model.history, "surviving_taps": surviving_taps(model)}
+        report.details |= {"history": model.history, "surviving_taps": columns.surviving_taps(model)}
         report.remarks += _findings(model) + ["The model was not kept; give --save MODEL."] * (not self.outputs.save)
         report.written += [self.outputs.save] if self.outputs.save else []
         return report
@@ -137,7 +104,7 @@ class Fit:
         if series or system:
             return series
         if self.model.load:
-            return isinstance(adaptive.load(self.model.load), adaptive.Predictor)
+            return isinstance(self.model.saved("Predictor", "Identifier"), adaptive.Predictor)
         signals = sources[0].signals
         if len(sources) == 1 and len(signals) > 2 and not all(columns.conventional(sources[0])):
             raise ValueError(
@@ -146,20 +113,30 @@ class Fit:
             )
         return len(sources) == 1 and len(signals) == 1
 
-    def _series(self, sources: list[Source]) -> tuple[Any, list[Recording]]:
-        season = self.season and counts("--season", self.season)
-        model = self.model.make(adaptive.Predictor, horizon=self.horizon, season=season, feedback=None)
-        return model, [series_of(source, model, self.column, self.known) for source in sources]
+    def _forecaster(self, sources: list[Source]) -> tuple[Any, Task]:
+        saved = self.model.saved("Predictor")
+        recordings = [columns.series_of(source, saved, self.column, self.known).rereadable() for source in sources]
+        model = self.predictor(self.model, saved)
+        known, series = _arrays(model, [one if self.ignore_time else clocked(model, one) for one in recordings])
+        if recordings[0].inputs:  # a row's known values are for itself
+            model = self.training.apply(
+                model, [y[: -model.horizon] for y in series], [x[model.horizon :] for x in known]
+            )
+        else:
+            model = self.training.apply(model, series, None)
+        return model, Forecasting(copy.deepcopy(model), recordings[-1], learn=False, timed=not self.ignore_time)
 
-    def _systems(self, sources: list[Source]) -> tuple[Any, list[Recording]]:
-        model = self.model.make(adaptive.Identifier)
+    def _identifier(self, sources: list[Source]) -> tuple[Any, Task]:
         size = 2 if self.pairs or (len(sources) > 1 and len(sources[0].signals) == 1) else 1
         if len(sources) % size:
             raise ValueError(
                 f"inputs and targets go in pairs, but {sources[-1].name} is left over; to forecast, give --horizon"
             )
-        groups = [sources[at : at + size] for at in range(0, len(sources), size)]
-        return model, [system_of(group, model, self.input, self.target, self.trim) for group in groups]
+        saved, groups = self.model.saved("Identifier"), (sources[at : at + size] for at in range(0, len(sources), size))
+        recordings = [columns.system_of(one, saved, self.input, self.target, self.trim).rereadable() for one in groups]
+        model, lag = align(self.model.make("Identifier", saved), recordings[0], self.delay)
+        model = self.training.apply(model, *_arrays(model, [advanced(model, one) for one in recordings]))
+        return model, Estimating(copy.deepcopy(model), recordings[-1], learn=False, lag=lag)
 
 
 def fit(file: str, /, *more: str, job: Fit = Fit()) -> int:
@@ -175,53 +152,24 @@ def fit(file: str, /, *more: str, job: Fit = Fit()) -> int:
     """
     files = [file, *more]
     if len(files) == 2 and all(map(os.path.isdir, files)):
-        files, job = [str(path) for pair in finding.systems(files, True) for path in pair], replace(job, pairs=True)
+        files, job = [path for pair in finding.systems(files, True) for path in pair], replace(job, pairs=True)
     elif any(map(os.path.isdir, files)):
         files = finding.expanded(files)
-    return perform(replace(job, files=tuple(files)))
+    return replace(job, files=tuple(files)).perform()
 
 
-@dataclass(frozen=True)
-class _Replay(Recording):
-    """A pipe's recording, held in memory, since fitting reads it more than once."""
-
-    held: tuple[Pair, ...] = ()
-
-    @classmethod
-    def of(cls, recording: Recording) -> "_Replay":
-        return cls(**vars(recording), held=tuple(map(copy.deepcopy, recording.pairs(times=True))))
-
-    def __post_init__(self) -> None:
-        """The original has passed the checks."""
-
-    @property
-    def live(self) -> bool:
-        return False
-
-    @property
-    def frames(self) -> int:
-        return sum(map(len, self.held))
-
-    def _side_by_side(self, times: bool) -> Iterator[Pair]:
-        return iter(self.held)
-
-
-def _arrays(model: Any, recordings: list[Recording]) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
-    """The two arguments of the model's `fit`."""
+def _arrays(model: Any, recordings: list[Recording]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The inputs and the targets of each recording."""
     xs, ys = [], []
     for recording in recordings:
         columns.check_fit(model, recording)
         model.notes |= columns.memory_of(recording)  # so that a later recording at another rate is refused
-        pairs = [pair for pair in recording.advanced(model.notes.get("advance", 0)).pairs() if not pair.padded]
+        pairs = [part for pair in recording.pairs() if not pair.padded for part in (pair.absent(), pair)]
         if not pairs:
             raise ValueError(f"{recording.source.name} has no samples")
         xs.append(np.concatenate([pair.x for pair in pairs]))
         ys.append(np.concatenate([pair.y for pair in pairs]))
-    if isinstance(model, adaptive.Identifier):
-        return xs, ys
-    if not recordings[0].inputs:
-        return ys, None
-    return [y[: -model.horizon] for y in ys], [x[model.horizon :] for x in xs]  # a row's known values are for itself
+    return xs, ys
 
 
 def _inherit_notes(model: Any, task: Task) -> None:
@@ -245,19 +193,5 @@ def _findings(model: Any) -> list[str]:
         lines.append(f"The final prediction error is {decibels(history['fpe']):.1f} dB.")
     return lines + [
         f"Surviving taps of {name}: {listing(list(map(str, lags)), most=64) or 'none'}."
-        for name, lags in surviving_taps(model).items()
+        for name, lags in columns.surviving_taps(model).items()
     ]
-
-
-@contextmanager
-def _bar() -> Iterator[Callable[[float], None]]:
-    """A progress bar that is told the share done."""
-    with progress("fitting", 100, "%") as advance:
-        shown = 0.0
-
-        def show(share: float) -> None:
-            nonlocal shown
-            advance(100 * (share - shown))
-            shown = share
-
-        yield show

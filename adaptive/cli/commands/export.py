@@ -13,8 +13,8 @@ from adaptive.cli.options import check_output
 def export(
     model: str,
     /,
-    *,
     output: Annotated[str, Parameter(alias="-o")],
+    *,
     precision: Literal["single", "double"] | None = None,
     member: int | None = None,
 ) -> None:

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import adaptive
-from adaptive.cli.console import ConsoleWatch, printable, say, show
-from adaptive.cli.estimating import Cancelling, shift_of, shifted
+from adaptive.cli.console import Watch, printable, say, show
+from adaptive.cli.job import Noise
 from adaptive.cli.monitor import Monitor
 from adaptive.cli.options import Flag, ModelOptions, Outputs, check_output, counts
 from adaptive.cli.report import Report
+from adaptive.cli.tasks.cancelling import Cancelling
+from adaptive.cli.tasks.estimating import shift_of, shifted
 from streams import checks, devices
 from streams.alignment import bulk_delay
 from streams.audio import AudioFormat, AudioWriter, container_for
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 # All in seconds.
 TICK = 0.1  # between looks at the stream
 LISTENING = 1.0  # to measure the reference's delay
+HUM_LISTENING = 2.0  # to tell one mains from the other
 MOST_LATENCY = 0.1  # that may be added, unasked, to wait for a reference that comes late
 STALLED = 10.0  # without a frame, after which the device has gone
 
@@ -38,15 +41,9 @@ Keeping = Parameter(group="Results")
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Session:
+class Session(Noise):
     reference: str | None = None
     """Cancel the noise that these input channels hear, such as 2 or 2,3. With --echo, the far end."""
-    echo: Flag = False
-    """Cancel the room's echo of the reference."""
-    tail: float | None = None
-    """With --echo: how many seconds the room rings for (0.256)."""
-    hum: float | None = None
-    """Cancel mains hum of this frequency, 50 or 60. It needs no reference."""
     channel: str = "1"
     """The input channels to clean, or to play through the model."""
     delay: int | None = None
@@ -75,7 +72,7 @@ class Session:
     json: Annotated[Flag, Keeping] = False
     """Print the report as JSON, alone on standard output."""
 
-    def run(self, watch: ConsoleWatch) -> Report:
+    def run(self, watch: Watch) -> Report:
         self._check()
         live = self._prepare()
         monitor, fault = Monitor(live), None
@@ -104,16 +101,11 @@ class Session:
         return report
 
     def _check(self) -> None:
-        if self.hum is not None and (self.reference or self.echo):
-            raise ValueError("--hum needs no reference; leave out --reference and --echo")
-        if self.echo and not self.reference:
-            raise ValueError("--echo needs what the loudspeaker plays, as --reference CHANNEL")
-        if self.tail is not None and not self.echo:
-            raise ValueError("--tail is for --echo; without it, --taps sets the filter's length")
+        self.check_noise(bool(self.reference), "--reference CHANNEL")
         if self.hum is None and not (self.reference or self.model.load):
             raise ValueError(
                 "say what to do: --reference 2 cancels the noise that channel 2 hears, --echo --reference 2 its echo, "
-                "--hum 50 mains hum, and --load MODEL plays through a saved model. --list shows the devices"
+                "--hum mains hum, and --load MODEL plays through a saved model. --list shows the devices"
             )
         if self.frozen and not self.model.load:
             raise ValueError("--frozen needs a model that has learnt already; give --load MODEL")
@@ -136,7 +128,7 @@ class Session:
             raise ValueError("a channel cannot be its own reference; --channel (1) and --reference must differ")
         source = devices.pick(self.device, "input", 1 + max(channels + reference))
         devices.pick(self.output_device or self.device, "output")
-        model = self._model(self.rate or source.rate)
+        model = self._model(source, channels)
         rate = self.rate or model.settings.get("rate") or model.notes.get("rate") or source.rate
         if isinstance(model, adaptive.Identifier) and reference:
             model, _ = shifted(model, self.delay, partial(_measured_lag, source, rate, channels, reference))
@@ -146,18 +138,12 @@ class Session:
             raise ValueError(f"{self.model.load} cancels noise; say which channel hears it, as in --reference 2")
         return adaptive.Live(model, rate, channels=channels, reference=reference, learn=not self.frozen)
 
-    def _model(self, rate: int) -> Any:
-        if not self.echo and self.hum is None:
-            saved = self.model.load and adaptive.load(self.model.load)
-            cancels = isinstance(saved, adaptive.EchoCanceller | adaptive.HumCanceller)
-            kind = type(saved) if cancels else adaptive.Identifier
-        else:
-            kind = adaptive.EchoCanceller if self.echo else adaptive.HumCanceller
-        if kind is adaptive.Identifier:
-            return self.model.make(kind)
-        for option in self.model.settings():
-            raise ValueError(f"--{option} does not apply to {kind.__name__}; leave it out")
-        return self.model.make(kind, rate=None if self.model.load else rate, tail=self.tail, mains=self.hum)
+    def _model(self, source: devices.Device, channels: list[int]) -> Any:
+        kinds = [self.canceller_kind] if self.canceller_kind else ["Identifier", "EchoCanceller", "HumCanceller"]
+        saved, rate = self.model.saved(*kinds), self.rate or source.rate
+        if self.canceller_kind or (saved and not isinstance(saved, adaptive.Identifier)):
+            return self.canceller(self.model, saved, rate, _heard(source, rate, channels))
+        return self.model.make("Identifier", saved)
 
 
 def _recorder(stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> AudioWriter | None:
@@ -174,6 +160,11 @@ def _channels(option: str, text: str | None) -> list[int]:
     """Users count channels from 1, and the library from 0."""
     given = [] if text is None else counts(option, text)
     return [checks.whole(option, number, 1, 64) - 1 for number in (given if isinstance(given, list) else [given])]
+
+
+def _heard(source: devices.Device, rate: int, channels: list[int]) -> Iterator[Any]:
+    say("Listening for a moment, to find the mains.")
+    yield devices.listen(source, 1 + max(channels), rate, HUM_LISTENING)[:, channels]
 
 
 def _measured_lag(
@@ -218,7 +209,7 @@ def live(*, session: Session = Session()) -> int:
     if session.list_devices:
         print(printable("\n".join(map(str, devices.devices()))) or "There are no audio devices.")
         return 0
-    with ConsoleWatch() as watch:
+    with Watch() as watch:
         report = session.run(watch)
     show(report, session.json)
     return watch.status

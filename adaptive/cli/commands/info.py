@@ -6,7 +6,7 @@ from typing import Any
 
 import adaptive
 from adaptive.cli.banks import is_bank, lone
-from adaptive.cli.columns import channels_of
+from adaptive.cli.columns import surviving_taps
 from adaptive.cli.console import printable
 from adaptive.cli.options import Flag, ReadOptions
 from adaptive.cli.report import defined
@@ -50,20 +50,6 @@ def describe_model(model: Any) -> dict[str, Any]:
         facts |= {f"surviving_taps_of_{name}": lags or "none" for name, lags in surviving_taps(model).items()}
     facts |= {name: getattr(model, name) for name in ("samples", "missing") if hasattr(model, name)}
     return facts | {name: value for name, value in model.notes.items() if name not in (*facts, "in_flight")}
-
-
-def surviving_taps(model: Any) -> dict[str, list[int]]:
-    """The lags that pruning has left of each channel, by name. It is empty for a model that was not pruned."""
-    if not getattr(model, "history", {}).get("pruned") or not hasattr(model, "surviving_taps"):
-        return {}
-    inputs, targets = model.surviving_taps
-    taps: dict[str, list[int]] = {}
-    for role, channels in ("inputs", inputs[: channels_of(model)[0]]), ("targets", targets):
-        plain = [role[:-1] + f" {number + 1}" * (len(channels) > 1) for number in range(len(channels))]
-        names = model.notes.get(role) or plain
-        if role == "inputs" or getattr(model, "feedback", True):
-            taps |= dict(zip(plain if taps.keys() & names else names, channels, strict=False))
-    return taps
 
 
 def describe_source(source: Source) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json as jsonlib
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from cyclopts import Parameter
 import adaptive
 from adaptive.cli import columns
 from adaptive.cli.console import say
-from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, Positional, ReadOptions
+from adaptive.cli.options import Flag, ModelOptions, Names, Outputs, ReadOptions
 from streams.source import Source
 from streams.tables import TableWriter
 
@@ -24,7 +24,6 @@ _NO_LABEL = ["", "NA", "N/A", "NaN", "nan"]
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Classify:
-    file: Positional = None
     target: Annotated[str | None, Parameter(alias="--label")] = None
     """The column of labels, by name or number from 1. Rows with none are classified but not learnt."""
     input: Names = ()
@@ -47,13 +46,13 @@ class Classify:
     """Print the report as JSON, alone on standard output."""
     reading: ReadOptions = field(default_factory=ReadOptions)
 
-    def run(self) -> dict[str, Any]:
-        Outputs(output=self.output, save=self.save, json=self.json).check([self.file], self.load)
+    def run(self, file: str) -> dict[str, Any]:
+        Outputs(output=self.output, save=self.save, json=self.json).check([file], self.load)
         options = ModelOptions(**{name: vars(self)[name] for name in ("taps", "hidden", "activation", "seed", "load")})
-        model = options.make(adaptive.Classifier)
-        with self.reading.open(str(self.file)) as source:
+        model = options.make("Classifier", options.saved("Classifier"))
+        with self.reading.open(file) as source:
             label = self._label_column(source, model)
-            features = columns.named(source, self.input, model.notes.get("inputs"))
+            features = columns.named(source, self.input, model, "inputs")
             features = features or [column for column in source.signals if column not in label]
             if not features or set(label) & set(features):
                 raise ValueError(f"{source.name} needs numeric columns beside the labels; choose them with --input")
@@ -98,7 +97,7 @@ def classify(file: str, /, *, job: Classify = Classify()) -> None:
     file
         A table with a column of labels and numeric features, or - for standard input.
     """
-    report = replace(job, file=file).run()
+    report = job.run(file)
     if job.json:
         print(jsonlib.dumps(report))
         return

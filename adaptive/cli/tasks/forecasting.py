@@ -1,0 +1,182 @@
+"""A predictor at work on a recording: each forecast beside the sample that it predicts."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adaptive.cli.banks import fed
+from adaptive.cli.report import LAST_SEASON, LAST_VALUE, Report, counted, defined, figure
+from adaptive.cli.tasks import Outcome, Task
+from adaptive.cli.tasks.baselines import Lag, reach
+from streams.bookmark import Bookmark
+from streams.clock import Clock, table_of
+from streams.recording import Pair, Recording
+
+
+def clocked(model: Any, recording: Recording, last: list[str] | None = None, step: float | None = None) -> Recording:
+    """The recording with the gaps in its time marked, if it has a time and is not a pipe."""
+    if recording.live or not recording.time_names:
+        return recording
+    return replace(recording, clock=Clock(last or [], step, reach(model) + model.horizon, math.lcm(*model.seasons)))
+
+
+class _Schedule:
+    """Files each forecast under the row that it predicts.
+
+    Without known inputs, a forecast is made a horizon early and waits for its row. With them, it cannot be made
+    until that row brings them, so the series waits in its place. Between the two there is always one horizon.
+    """
+
+    def __init__(self, model: Any, series: int, waits: bool, learn: bool = True) -> None:
+        self.model, self._learn = model, learn
+        self._patience = model.horizon if waits else 0
+        self.series, self.forecasts = Lag(0, series), Lag(model.horizon, 3 * series)
+
+    def advance(self, pair: Pair, coverage: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Take in rows. Give the forecasts that were issued, and those for these rows: value, low, high."""
+        y, known = pair.y, pair.x
+        if self._patience:
+            self.series.put(y)
+        ready = self.series.take(max(len(self.series.held) - self._patience, 0)) if self._patience else y
+        issued = self._issue(self.model, ready, known[len(known) - len(ready) :], coverage)
+        self.forecasts.held = self.forecasts.held[:, : issued.shape[1]]
+        self.forecasts.put(issued)
+        return issued, self.forecasts.take(len(y))
+
+    def future(self, known: int, coverage: float | None) -> np.ndarray:
+        """The forecasts for the rows after the last, with known inputs left as they last were."""
+        waiting = self.series.held
+        if not len(waiting):
+            return self.forecasts.held
+        unknown = np.full((len(waiting), known), np.nan)
+        return np.vstack([self.forecasts.held, self._issue(copy.deepcopy(self.model), waiting, unknown, coverage)])
+
+    def _issue(self, model: Any, y: np.ndarray, known: np.ndarray, coverage: float | None) -> np.ndarray:
+        options = {"known": fed(model, known) if known.shape[1] else None, "learn": self._learn}
+        if coverage is None:
+            return model.process(y, **options)
+        issued = np.hstack(model.process_with_interval(y, coverage, **options))
+        return np.where(np.isfinite(issued), issued, np.nan)  # an interval is unbounded at first
+
+
+class Forecasting(Task):
+    command = "predict"
+    headings = ("actual", "forecast", "low", "high")
+
+    def __init__(
+        self,
+        model: Any,
+        recording: Recording,
+        *,
+        learn: bool = True,
+        coverage: float = 0.9,
+        known_ahead: bool = False,
+        timed: bool = True,
+    ) -> None:
+        super().__init__(model, recording, learn)
+        self._coverage, self._width = coverage, len(recording.targets)
+        self.waits = bool(recording.inputs) and not known_ahead
+        self._schedule = _Schedule(model, self._width, self.waits, learn)
+        self._recent = np.empty((0, self._width))  # the forecasts for the last rows
+        self.details["horizon"] = model.horizon
+        place = self._resume() if learn else {}
+        self._bookmark = Bookmark(place if timed else None, slack=model.horizon * self.waits)
+        self._piped = recording.live
+        if timed and not self._piped:
+            recording = replace(recording, skip=self._bookmark.seek(recording))
+            self.recording = clocked(model, recording, place.get("time"), place.get("step"))
+        if learn:
+            self.compare_with_linear(self._estimator)
+        self.baselines.repeats[LAST_VALUE] = Lag(model.horizon, self._width)
+        if season := max(model.seasons, default=0):
+            self.baselines.repeats[LAST_SEASON] = Lag(-(-model.horizon // season) * season, self._width)
+
+    @property
+    def title(self) -> str:
+        knowing = f", knowing {self.subject(inputs=True)}" if self.recording.inputs else ""
+        return f"Forecast of {self.subject()}, {counted(self.model.horizon, 'sample')} ahead{knowing}"
+
+    def _estimator(self, model: Any) -> Callable[[Pair], np.ndarray]:
+        schedule = _Schedule(model, self._width, self.waits)
+        return lambda pair: schedule.advance(pair)[1]
+
+    def process(self, pair: Pair) -> Outcome:
+        coverage = self._coverage if self.tabulated else None
+        if pair.gap:
+            self._schedule.advance(pair.absent(), coverage)
+        issued, due = self._schedule.advance(pair, coverage)
+        if not self._piped:
+            self._bookmark.move(pair)
+        if self.waits:
+            recent = self._recent[: 0 if pair.gap else None].reshape(-1, due.shape[1])
+            self._recent = np.vstack([recent, due])[-self.model.horizon :]
+        return self._outcome(issued, due, pair.y)
+
+    def _outcome(self, issued: np.ndarray, due: np.ndarray, actual: np.ndarray) -> Outcome:
+        columns = [actual, *np.hsplit(due, 3)] if self.tabulated else []
+        return Outcome(issued[:, : self._width], due[:, : self._width], columns)
+
+    def finish(self) -> tuple[Pair, Outcome] | None:
+        super().finish()
+        schedule, clock = self._schedule, self.recording.clock
+        # Last rows with known inputs but no value are the future, supplied. The next file will bring them again.
+        supplied = int(np.isnan(schedule.series.held[::-1]).all(axis=1).cumprod()[: len(self._recent)].sum())
+        if supplied:
+            schedule.series.held = schedule.series.held[:-supplied]
+            schedule.forecasts.held = np.vstack([self._recent[-supplied:], schedule.forecasts.held])
+        held = {"series": schedule.series.held.tolist(), "forecasts": schedule.forecasts.held.tolist()}
+        place = {} if self._piped else self._bookmark.note(supplied) | {"step": clock and clock.step}
+        self.model.notes["in_flight"] = defined({"samples": self.model.samples, **held, "place": place})
+
+        future = schedule.future(len(self.recording.inputs), self._coverage if self.tabulated else None)
+        last, unknown = self._bookmark.time(), np.full((len(future) - supplied, self._width), np.nan)
+        times = clock.after(last, len(unknown)) if clock else [[]] * len(unknown)
+        self._describe(future[-1, : self._width], " ".join(filter(None, [last, *times][-1])))
+        if not self.tabulated:
+            return None
+        rows = Pair(unknown[:, :0], unknown, table_of(self.recording.time_names, times))
+        return rows, self._outcome(future[supplied:], future[supplied:], unknown)
+
+    def _resume(self) -> dict[str, Any]:
+        """Pick up the forecasts and rows that were waiting when the model was saved. Give its place in the log."""
+        schedule, held = self._schedule, self.model.notes.get("in_flight", {})
+        if not self.model.samples:
+            return {}
+        current = held.get("samples") == self.model.samples
+        if current and (self.waits or not held["series"]):
+            schedule.series.held = np.array(held["series"], float).reshape(-1, self._width)
+            earlier = np.array(held["forecasts"], float, ndmin=2)[: len(held["forecasts"])]
+        else:
+            earlier = self.model.forecast(self.model.horizon).reshape(-1, self._width)
+        schedule.forecasts.held = schedule.forecasts.held[: len(earlier)]
+        schedule.forecasts.held[:, : earlier.shape[1]] = earlier
+        return held.get("place", {}) if current else {}
+
+    def _describe(self, forecast: np.ndarray, time: str) -> None:
+        self.details |= {"forecast": forecast.tolist(), "forecast_time": time or None}
+        if self._width == 1 and not self.recording.rate and np.isfinite(forecast).all():
+            margin = np.diff(self.model.interval(self._coverage)).item() / 2
+            expected = figure(forecast[0], 6)
+            if 0 < margin < np.inf:
+                digits = int(np.clip(np.log10(abs(forecast[0]) / margin + 1) + 3, 3, 15))
+                expected = f"{figure(forecast[0], digits)} ± {figure(margin, 2)} ({100 * self._coverage:g} % interval)"
+            ahead = f"{counted(self.model.horizon, 'sample')} past the end"
+            self.remarks.append(f"The forecast for {f'{time}, {ahead},' if time else ahead} is {expected}.")
+        if len(self._schedule.series.held):
+            self.remarks.append(
+                "Past the end, the known inputs keep their last values; to supply them, add rows with the series empty."
+            )
+
+    def complete(self, report: Report) -> None:
+        skipped, absent = self.recording.skip, self.recording.clock.absent if self.recording.clock else 0
+        self.details |= {"skipped": skipped, "absent": absent}
+        if skipped:
+            rest = "" if report.samples else ", and there are no more"
+            report.remarks.append(f"The model has seen the first {counted(skipped, 'row')} before{rest}.")
+        if absent:
+            report.remarks.append(f"Gaps in time leave out {counted(absent, 'row')}, taken as missing samples.")
+        super().complete(report)
