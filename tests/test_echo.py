@@ -68,6 +68,14 @@ def test_a_turn_of_the_volume_is_followed_within_a_second():
     assert removed(EchoCanceller(), far, echo, last=1) > 20
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_drop_in_level_of_60_db_is_followed_within_two_seconds(seed):
+    far, gain = noise(5 * RATE, seed=seed), np.repeat([1000, 1], [2 * RATE, 3 * RATE])
+    echo = played(far, room(reverberation=0.05))
+    left = EchoCanceller().process(gain * far, gain * echo)[-RATE:]
+    assert decibels(left - left.mean(), echo) < -24
+
+
 def test_it_converges_under_a_near_voice_as_loud():
     far = voice(14)
     assert removed(EchoCanceller(), far, played(far, room()), voice(14, seed=1), last=4) > 17

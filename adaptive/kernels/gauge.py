@@ -20,6 +20,7 @@ class Gauge(Struct):
     """z = (value - centre) / unit.
 
     Unlike a `Scaler`, it has no network to keep in range. So its centre glides, and its unit all but never moves.
+    For the same reason a glitch here is only what would overflow: a clap is signal. Both miss the same samples.
     """
 
     rate: Fixed[float]
@@ -66,6 +67,16 @@ class Gauge(Struct):
         self.level += levelling * (min(abs(away), reach) - self.level)
         self.centre += centring * max(-reach, min(reach, away))
         return away * self.gain
+
+    @inline
+    def hasten(self) -> None:
+        """Let the centre forget its past, and find the offset anew."""
+        self.seen = min(self.seen, int(ADRIFT * self.rate))
+
+    @inline
+    def repaired(self, value: float) -> float:
+        """`value`, or the centre if it is missing."""
+        return value if abs(value) < HUGE else self.centre
 
     @kernel
     def admit(self, value: float, step: float) -> bool:

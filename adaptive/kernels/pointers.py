@@ -5,6 +5,7 @@ no negative indices and no reference count, so it costs nothing to make or to pa
 C-contiguous array of the right dtype.
 """
 
+import functools
 import operator
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ class PointerType(types.CPointer):
     """Numba's C pointer, with arithmetic and a way in from Python."""
 
 
+@functools.cache
 def pointer_to(dtype: DTypeLike) -> PointerType:
     return PointerType(from_dtype(np.dtype(dtype)))
 

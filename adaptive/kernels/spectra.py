@@ -1,4 +1,4 @@
-"""Spectra, eight bins at a time.
+"""Spectra, a vector of bins at a time.
 
 A spectrum of `bins` complex numbers is stored as its real parts and then its imaginary parts. Eight bins in
 registers are a pair of vectors.
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .compiler import inline
 from .pointers import Pointer
-from .vectors import Vector, fma, load, store
+from .vectors import Vector, fma, load, load_like, store, widest
 
 Bins: TypeAlias = tuple[Vector, Vector]
 
@@ -28,6 +28,12 @@ def get(spectrum: Pointer, at: int, bins: int) -> Bins:
 
 
 @inline
+def get_line(spectrum: Pointer, at: int, bins: int) -> Bins:
+    """Sixteen bins: in a long chain of operations, each of the two vectors fills the other's waits."""
+    return load_like(spectrum, at, widest(spectrum)), load_like(spectrum, at + bins, widest(spectrum))
+
+
+@inline
 def put(spectrum: Pointer, at: int, bins: int, a: Bins) -> None:
     store(spectrum, at, a[0])
     store(spectrum, at + bins, a[1])
@@ -36,6 +42,12 @@ def put(spectrum: Pointer, at: int, bins: int, a: Bins) -> None:
 @inline
 def minus(a: Bins, b: Bins) -> Bins:
     return a[0] - b[0], a[1] - b[1]
+
+
+@inline
+def scaled(factor: Vector, a: Bins) -> Bins:
+    """factor a, for a real factor"""
+    return factor * a[0], factor * a[1]
 
 
 @inline

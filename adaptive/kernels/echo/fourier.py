@@ -10,20 +10,24 @@ overlap-save throws the wrapped part away. The bins stay in the order in which t
 from typing import Any, Self
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..compiler import inline, kernel
 from ..pointers import Pointer
-from ..spectra import get, minus, plus_product, plus_scaled, put, times_conjugate
+from ..spectra import get, get_line, minus, plus_product, put, scaled, times, times_conjugate
 from ..struct import Fixed, Struct
-from ..vectors import LANES, load, splat
+from ..vectors import LANES, fma, load, splat
 
 
 def _angles(bins: int) -> NDArray[np.float64]:
     """A binary tree of square roots of i: node k has the children 2k and 2k + 1, and the leaves are the bins."""
     angles = np.full(2 * bins, np.pi / 2)
-    for node in range(2, 2 * bins):
-        angles[node] = angles[node // 2] / 2 + np.pi * (node % 2)
+    for level in range(1, bins.bit_length()):
+        nodes = np.arange(2**level, 2 ** (level + 1))
+        angles[nodes] = angles[nodes // 2] / 2 + np.pi * (nodes % 2)
     return angles
 
 
@@ -36,22 +40,40 @@ def _split(numbers: NDArray[Any]) -> NDArray[np.float32]:
     return np.concatenate([numbers.real, numbers.imag], axis=-1).astype(np.float32)
 
 
+def _crossing(distance: int) -> Any:
+    @intrinsic
+    def cross(_: Any, vector: Any) -> Any:
+        """Each pair of lanes that lie `distance` apart becomes its sum and its difference."""
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes = range(vector.lanes)
+            partners = ir.VectorType(cgutils.int32_t, vector.lanes)([lane ^ distance for lane in lanes])
+            signs = args[0].type([-1.0 if lane & distance else 1.0 for lane in lanes])
+            return builder.fadd(builder.shuffle_vector(args[0], args[0], partners), builder.fmul(signs, args[0]))
+
+        return vector(vector), emit
+
+    return cross
+
+
+DISTANCES = 4, 2, 1  # of the butterflies within a vector
+_cross_4, _cross_2, _cross_1 = map(_crossing, DISTANCES)
+
+
 class Fourier(Struct):
-    """Butterflies halve the polynomial until each piece fills one vector, and a small matrix finishes each."""
+    """Butterflies halve the polynomial: between vectors until each piece fills one, and then between its lanes."""
 
     bins: Fixed[int]  # a power of two
-    twiddles: Fixed[Pointer]
-    evaluation: Fixed[Pointer]
-    interpolation: Fixed[Pointer]
+    twiddles: Fixed[Pointer]  # of each node
+    lane_twiddles: Fixed[Pointer]  # a spectrum for each of the DISTANCES: 1 in the lower lane of a pair
 
     @classmethod
     def build(cls, bins: int) -> Self:
-        powers = np.exp(1j * frequencies(bins).reshape(-1, 1, LANES) * np.arange(LANES)[:, None])
+        twiddles, lanes, apart = np.exp(0.5j * _angles(bins)), np.arange(bins), np.array(DISTANCES)[:, None]
         return cls(
             bins=bins,
-            twiddles=_split(np.exp(0.5j * _angles(bins)[: bins // LANES, None])),
-            evaluation=_split(powers),
-            interpolation=_split(powers.conj().transpose(0, 2, 1) / bins),
+            twiddles=_split(twiddles[: bins // LANES, None]),
+            lane_twiddles=_split(np.where(lanes & apart, twiddles[(bins + lanes) // (2 * apart)], 1)),
         )
 
     @kernel
@@ -64,16 +86,27 @@ class Fourier(Struct):
                 twiddle = splat(self.twiddles[2 * node], frame), splat(self.twiddles[2 * node + 1], frame)
                 for at in range(start, start + half, LANES):
                     low, high = get(frame, at, bins), get(frame, at + half, bins)
-                    put(frame, at, bins, plus_product(low, high, twiddle))
-                    put(frame, at + half, bins, plus_product(low, high, (-twiddle[0], -twiddle[1])))
+                    summed = plus_product(low, high, twiddle)
+                    put(frame, at, bins, summed)
+                    put(frame, at + half, bins, (fma(2, low[0], -summed[0]), fma(2, low[1], -summed[1])))
                 node, start = node + 1, start + 2 * half
             half //= 2
-        self.mix_lanes(frame, self.evaluation)
+        twiddles = self.lane_twiddles
+        for at in range(0, bins, 2 * LANES):
+            a = times(get_line(frame, at, bins), get_line(twiddles, at, bins))
+            a = times((_cross_4(a[0]), _cross_4(a[1])), get_line(twiddles, 2 * bins + at, bins))
+            a = times((_cross_2(a[0]), _cross_2(a[1])), get_line(twiddles, 4 * bins + at, bins))
+            put(frame, at, bins, (_cross_1(a[0]), _cross_1(a[1])))
 
     @kernel
     def inverse(self, frame: Pointer) -> None:
-        self.mix_lanes(frame, self.interpolation)
-        bins, node, half = self.bins, self.bins // LANES, LANES
+        bins, twiddles = self.bins, self.lane_twiddles
+        for at in range(0, bins, 2 * LANES):
+            a = scaled(1 / bins, get_line(frame, at, bins))
+            a = times_conjugate((_cross_1(a[0]), _cross_1(a[1])), get_line(twiddles, 4 * bins + at, bins))
+            a = times_conjugate((_cross_2(a[0]), _cross_2(a[1])), get_line(twiddles, 2 * bins + at, bins))
+            put(frame, at, bins, times_conjugate((_cross_4(a[0]), _cross_4(a[1])), get_line(twiddles, at, bins)))
+        node, half = bins // LANES, LANES
         while half < bins:
             start = bins
             while start > 0:
@@ -84,18 +117,6 @@ class Fourier(Struct):
                     put(frame, at, bins, (low[0] + high[0], low[1] + high[1]))
                     put(frame, at + half, bins, times_conjugate(minus(low, high), twiddle))
             half *= 2
-
-    @kernel
-    def mix_lanes(self, frame: Pointer, matrices: Pointer) -> None:
-        """Multiply each vector of the frame by a matrix of its own."""
-        bins, zero = self.bins, splat(0, frame)
-        for at in range(0, bins, LANES):
-            by_real = by_imaginary = zero, zero
-            for lane in range(LANES):
-                column = get(matrices, 2 * LANES * (at + lane), LANES)
-                by_real = plus_scaled(by_real, frame[at + lane], column)
-                by_imaginary = plus_scaled(by_imaginary, frame[bins + at + lane], column)
-            put(frame, at, bins, (by_real[0] - by_imaginary[1], by_real[1] + by_imaginary[0]))
 
     @inline
     def of_block(self, spectrum: Pointer, block: Pointer) -> None:

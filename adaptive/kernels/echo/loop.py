@@ -6,28 +6,50 @@ far ─┬─► bulk delay ─► room ─► guard ─┐
 
 Learning goes by blocks, and the output by samples. All of a block's echo that comes from earlier blocks is
 known when it begins. The rest is the first partition's, which runs in the time domain.
+
+Each stage takes all the samples that have come, up to the end of the block, before the next begins: one sample's
+way through them all is too long a chain for a CPU to overlap with the next sample's.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Self
 
-from ..algebra import dot
-from ..compiler import inline, kernel
+import numpy as np
+
+from ..compiler import inline, kernel, rarely
 from ..gauge import Gauge
 from ..loop import LEARN
 from ..pointers import Pointer
 from ..scaling import HUGE
 from ..spectra import TINY, floats
 from ..struct import Fixed, Struct
+from ..vectors import LANES, fma, load, splat, total
 from .delay import DelaySearch
 from .far import FarEnd
 from .fourier import Fourier
 from .output import Guard, Rumble
-from .room import Room
+from .room import ROUND, Room
 
 BLOCK = 0.008  # seconds, to within a power of two
 MARGIN = 0.024  # seconds of the filter that lie before the strongest echo
+SIDE_MEMORY = 0.5  # seconds
+LOPSIDED = 0.4  # a mean sign that chance does not give
 EMPHASIS = 230.0  # Hz, above which the treble is lifted
+
+
+@inline
+def _convolve(out: Pointer, taps: Pointer, samples: Pointer, length: int, count: int) -> None:
+    """out[k] += taps . samples[k:]. Four outputs share each load of the taps, so it reads up to three samples more."""
+    for k in range(0, count, 4):
+        a = b = c = d = splat(0, taps)
+        for at in range(0, length, LANES):
+            tap, row = load(taps, at), samples + (k + at)
+            a, b = fma(tap, load(row, 0), a), fma(tap, load(row, 1), b)
+            c, d = fma(tap, load(row, 2), c), fma(tap, load(row, 3), d)
+        sums = total(a), total(b), total(c), total(d)
+        for later in range(min(4, count - k)):
+            out[k + later] += sums[later]
 
 
 class EchoLoop(Struct):
@@ -42,9 +64,10 @@ class EchoLoop(Struct):
     last_far: float
     last_mic: float
     last_echo: float
-    mic: Pointer  # the present block
+    far_side: float  # the mean sign of the far end, from one sample a block
+    mic: Pointer  # the present block; its samples have their treble lifted once they have been cleaned
     heard: Pointer  # its spectrum
-    known: Pointer  # a frame that ends with the echo of earlier blocks
+    known: Pointer  # a frame that ends with the block's echo: that of earlier blocks, until a sample comes
     taps: Pointer  # a frame that ends with the first partition, oldest tap first
     reference: Gauge
     signal: Gauge
@@ -81,40 +104,67 @@ class EchoLoop(Struct):
         self.reference.seen = self.signal.seen = 0
         self.stale = 1
 
+    def restore(self, state: Mapping[str, Pointer]) -> None:
+        super().restore({"far_side": np.zeros(()), **state})  # a saved file may be without it
+
     def run(self, far: Pointer, mic: Pointer, out: Pointer, count: int, mode: int) -> int:
         if self.stale:
             self.empty()
-        for k in range(count):
-            x, y = self.reference.read(far[k]), self.signal.read(mic[k])
+        done = 0
+        while done < count:
+            unit, derumble = self.signal.unit, self.derumble != 0 and self.reference.unit > 0
+            taken = self.take(far + done, mic + done, out + done, min(count - done, self.block - self.filled))
+            self.unfit += 0 if mode == LEARN else self.block
+            self.estimate(taken)
+            self.subtract(mic + done, out + done, taken, unit, derumble)
+            self.filled += taken
+            done += taken
             if self.reference.renewed or self.signal.renewed:
                 self.start_over()
-            self.unfit += self.block if mode != LEARN else x != x or y != y
-            echo = self.echo_of(x if x == x else 0.0)
-            removed = self.clean(y if y == y else echo, echo) * self.signal.unit
-            out[k] = mic[k] - removed if abs(mic[k]) < HUGE else self.signal.centre
-            self.filled += 1
-            if self.filled == self.block:
+            elif self.filled == self.block:
                 self.finish_block()
         self.count += count
         return count
 
     @inline
-    def echo_of(self, x: float) -> float:
-        """Both signals are learnt with their treble lifted, which evens out speech; this undoes the lift."""
-        at = self.block + self.filled
-        self.far.frame[at], self.last_far = x - self.emphasis * self.last_far, x
-        echo = self.known[at]
-        if self.far.unfinished():
-            echo += dot(self.taps + self.block, self.far.frame + (self.filled + 1), self.block)
-        self.last_echo = self.emphasis * self.last_echo + (echo + TINY if abs(echo) < math.inf else 0.0)
-        return self.last_echo
+    def take(self, far: Pointer, mic: Pointer, out: Pointer, count: int) -> int:
+        """Gauge so many samples, or stop after one that brings new units. Returns how many it took.
+
+        Both signals are learnt with their treble lifted, which evens out speech.
+        """
+        frame, heard = self.far.frame + (self.block + self.filled), self.mic + self.filled
+        for k in range(count):
+            x, y = self.reference.read(far[k]), self.signal.read(mic[k])
+            if rarely(x != x or y != y):
+                self.unfit += 1
+                x = x if x == x else 0.0
+            frame[k], self.last_far = x - self.emphasis * self.last_far, x
+            heard[k], out[k] = y, self.signal.repaired(mic[k])
+            if rarely(self.reference.renewed | self.signal.renewed != 0):
+                return k + 1
+        return count
 
     @inline
-    def clean(self, y: float, echo: float) -> float:
-        """Take in the microphone's sample, and return what to take from it."""
-        self.mic[self.filled], self.last_mic = y - self.emphasis * self.last_mic, y
-        echo = self.guard.limit(y, echo)
-        return echo + self.rumble.within(y - echo) if self.derumble and self.reference.unit else echo
+    def estimate(self, count: int) -> None:
+        """Complete the echo of the samples just taken, undo its lift, and guard it."""
+        echoes, heard = self.known + (self.block + self.filled), self.mic + self.filled
+        if self.far.unfinished():
+            _convolve(echoes, self.taps + self.block, self.far.frame + (self.filled + 1), self.block, count)
+        for k in range(count):
+            echo = self.emphasis * self.last_echo + (echoes[k] + TINY if abs(echoes[k]) < math.inf else 0.0)
+            if rarely(heard[k] != heard[k]):
+                heard[k] = echo
+            self.last_echo, echoes[k] = echo, self.guard.limit(heard[k], echo)
+
+    @inline
+    def subtract(self, mic: Pointer, out: Pointer, count: int, unit: float, derumble: bool) -> None:
+        echoes, heard = self.known + (self.block + self.filled), self.mic + self.filled
+        for k in range(count):
+            y, echo = float(heard[k]), float(echoes[k])
+            heard[k], self.last_mic = y - self.emphasis * self.last_mic, y
+            removed = echo + self.rumble.within(y - echo) if derumble else echo
+            if abs(mic[k]) < HUGE:
+                out[k] -= removed * unit
 
     @kernel
     def finish_block(self) -> None:
@@ -124,14 +174,25 @@ class EchoLoop(Struct):
         playing = self.reference.still < far.rows * self.block and self.reference.unit > 0
         if playing and self.signal.still < self.block and 4 * self.unfit < self.block:
             self.fourier.of_block(self.heard, self.mic)
-            if room.blocks % 2 or room.lead > 0 or not search.found():  # half as often while all is well
+            if room.blocks % ROUND == 1 or room.lead > 0 or not search.found():  # less often while all is well
                 search.listen(self.heard)
             room.learn(far, self.mic, self.heard, search, self.fourier)
             if not abs(room.lead) < math.inf:  # single precision has overflowed
                 room.forget()
             self.follow_delay()
+        self.watch_centres()
         far.advance()
         self.begin_block()
+
+    @inline
+    def watch_centres(self) -> None:
+        """After a great drop in level, what a loud past left in the centres would outweigh the echo for seconds."""
+        side = (self.last_far > 0) - (self.last_far < 0)
+        self.far_side += self.room.period / SIDE_MEMORY * (side + TINY - self.far_side)
+        if abs(self.far_side) > LOPSIDED:
+            self.far_side = 0.0
+            self.reference.hasten()
+            self.signal.hasten()
 
     @inline
     def follow_delay(self) -> None:
@@ -172,3 +233,4 @@ class EchoLoop(Struct):
         self.reference.renewed = self.signal.renewed = 0
         self.room.forget()
         self.empty()
+        self.mic[0], self.filled = 0.0, 1  # the sample that brought the new units is their zero, and opens the block

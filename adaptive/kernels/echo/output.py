@@ -74,10 +74,10 @@ class Splitter(Struct):
     def split(self, value: float) -> tuple[float, float]:
         """The low-pass and the high-pass output."""
         high = (value - self.low - (self.tangent + math.sqrt(2)) * self.band) * self.scale
-        band = self.band + self.tangent * high
-        low = self.low + self.tangent * band
-        self.band, self.low = 2 * band - self.band, 2 * low - self.low
-        return low, high
+        band, low = self.band, self.low  # each state is updated from `high` directly, which keeps the chain short
+        self.band = band + 2 * self.tangent * high
+        self.low = low + 2 * self.tangent * band + 2 * self.tangent * self.tangent * high
+        return (low + self.low) / 2, high
 
 
 class Rumble(Struct):

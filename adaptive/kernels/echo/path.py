@@ -14,13 +14,14 @@ from typing import NamedTuple, Self
 from ..algebra import copy, fill
 from ..compiler import inline, kernel
 from ..pointers import Pointer
-from ..spectra import TINY, floats, get, minus, plus_product, plus_scaled, power, put, times, times_conjugate
+from ..spectra import TINY, floats, get, minus, plus_product, plus_scaled, power, put, scaled, times, times_conjugate
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, load, splat, store, total
 from .far import FarEnd
 from .fourier import Fourier
 from .prior import Prior
 
+TURNS = 8  # a power of two
 DISSENT = 16.0  # two estimates that have shared their past are closer to each other than to the truth
 
 
@@ -52,7 +53,7 @@ class Path(Struct):
     doubt: Pointer  # the variance of that
     error: Pointer
     noise: Pointer  # the error's recent power
-    precision: Pointer  # 1 / D
+    precision: Pointer  # 1 / 2D
     step: Pointer  # E / D
     motion: Pointer  # multiplies every partition: a change of volume and of delay
 
@@ -79,16 +80,17 @@ class Path(Struct):
     def variances_of(self, partition: int) -> Pointer:
         return self.variances + self.bins * partition
 
+    @inline
+    def parts(self, far: FarEnd, partition: int) -> tuple[Pointer, Pointer, Pointer]:
+        """X, W and P."""
+        return far.input_of(partition), self.weights_of(partition), self.variances_of(partition)
+
     @kernel
     def expect(self, far: FarEnd, start: int, stop: int) -> None:
         """Add the echo of these partitions."""
         bins, echo, doubt = self.bins, self.echo, self.doubt
         for partition in range(start, stop):
-            inputs, weights, variances = (
-                far.input_of(partition),
-                self.weights_of(partition),
-                self.variances_of(partition),
-            )
+            inputs, weights, variances = self.parts(far, partition)
             for at in range(0, bins, LANES):
                 x = get(inputs, at, bins)
                 put(echo, at, bins, plus_product(get(echo, at, bins), get(weights, at, bins), x))
@@ -108,7 +110,7 @@ class Path(Struct):
             now, before = power(get(error, at, bins)) + TINY, load(self.noise, at)
             noise = fma(self.alertness, now, (1 - self.alertness) * before)
             store(self.noise, at, noise)
-            store(self.precision, at, 1 / fma(self.caution, noise, load(self.doubt, at)))
+            store(self.precision, at, 0.5 / fma(self.caution, noise, load(self.doubt, at)))
             powers += now
         return total(powers)
 
@@ -128,32 +130,44 @@ class Path(Struct):
             evidence = power(echo) * precision
             louder, volume_evidence = fma(in_phase, precision, louder), volume_evidence + evidence
             later, delay_evidence = fma(across * precision, turn, later), fma(evidence, turn * turn, delay_evidence)
-        gain = self.volume_spread * total(louder) / (self.volume_spread * total(volume_evidence) + 0.5)
-        slip = self.delay_spread * total(later) / (self.delay_spread * total(delay_evidence) + 0.5)
+        gain = self.volume_spread * total(louder) / (self.volume_spread * total(volume_evidence) + 0.25)
+        slip = self.delay_spread * total(later) / (self.delay_spread * total(delay_evidence) + 0.25)
         for at in range(0, bins, LANES):
             error, precision, turn = get(self.error, at, bins), load(self.precision, at), load(radians, at)
             rest = minus(error, times(minus(get(heard, at, bins), error), (splat(gain, turn), turn * slip)))
-            put(self.step, at, bins, (rest[0] * precision, rest[1] * precision))
+            put(self.step, at, bins, scaled(2 * precision, rest))
             half = turn * (0.5 * (slip + slide))  # (1 + i half) / (1 - i half) turns, and never scales
             size = (1 + gain) / fma(half, half, 1)
             put(self.motion, at, bins, (size * fma(-half, half, 1), size * (half + half)))
         return slip
 
     @kernel
-    def adapt(self, far: FarEnd, prior: Prior) -> None:
+    def adapt(self, far: FarEnd) -> None:
         """The Kalman update."""
-        bins, step, motion, precision, missed = self.bins, self.step, self.motion, self.precision, prior.missed
-        drift, kept = splat(self.drift, step), splat(1 - self.leak, step)
+        bins, step, motion, precision = self.bins, self.step, self.motion, self.precision
         for partition in range(self.partitions):
-            inputs, openness = far.input_of(partition), splat(self.openness * prior.profile[partition], step)
-            weights, variances = self.weights_of(partition), self.variances_of(partition)
+            inputs, weights, variances = self.parts(far, partition)
             for at in range(0, bins, LANES):
                 x, variance = get(inputs, at, bins), load(variances, at)
-                weight = plus_scaled(get(weights, at, bins), variance, times_conjugate(get(step, at, bins), x))
-                weight = times(weight, get(motion, at, bins))
-                put(weights, at, bins, weight)
-                left = fma(variance * power(x) * load(precision, at), -0.5, kept)
-                store(variances, at, fma(variance, left, fma(drift, power(weight), openness * load(missed, at))))
+                spread = scaled(variance, x)
+                weight = plus_product(get(weights, at, bins), get(step, at, bins), (spread[0], -spread[1]))
+                put(weights, at, bins, times(weight, get(motion, at, bins)))
+                store(variances, at, variance * fma(-times_conjugate(spread, x)[0], load(precision, at), 1))
+
+    @kernel
+    def loosen(self, prior: Prior, block: int) -> None:
+        """Add the drift. Partitions that hold little of the echo take turns, at that of several blocks."""
+        bins, missed = self.bins, prior.missed
+        for partition in range(self.partitions):
+            every = 1 if prior.matters(partition) else TURNS
+            if (partition + block) & (every - 1):
+                continue
+            drift, kept = splat(every * self.drift, missed), splat(1 - every * self.leak, missed)
+            openness = splat(every * self.openness * prior.profile[partition], missed)
+            weights, variances = self.weights_of(partition), self.variances_of(partition)
+            for at in range(0, bins, LANES):
+                added = fma(drift, power(get(weights, at, bins)), openness * load(missed, at))
+                store(variances, at, fma(load(variances, at), kept, added))
 
     @kernel
     def lean_towards(self, other: "Path", shares: Pointer, pace: float, doubting: float) -> None:
@@ -182,8 +196,7 @@ class Path(Struct):
     @kernel
     def shrink(self, factor: float) -> None:
         for at in range(0, self.partitions * self.bins, LANES):
-            weight = get(self.weights, 2 * at, LANES)
-            put(self.weights, 2 * at, LANES, (weight[0] * factor, weight[1] * factor))
+            put(self.weights, 2 * at, LANES, scaled(factor, get(self.weights, 2 * at, LANES)))
             store(self.variances, at, load(self.variances, at) * (factor * factor))
 
     @kernel

@@ -8,7 +8,7 @@ import math
 from typing import Self
 
 from ..algebra import fill
-from ..compiler import kernel
+from ..compiler import inline, kernel
 from ..pointers import Pointer
 from ..spectra import TINY, floats, get, power
 from ..struct import Fixed, Struct
@@ -17,6 +17,7 @@ from .far import FarEnd
 
 REVERBERATION = 0.022  # seconds in which a room is assumed to fade by a factor e, until it is known
 ANYWHERE = 0.03  # the share of the profile that is spread evenly
+MINOR = 0.2  # of an even share: a partition with less adds little
 FAR_MEMORY = 0.8  # seconds
 ERROR_MEMORY = 0.2
 ATTACK = 0.1  # the far end's level jumps at once to this share of a louder block
@@ -50,6 +51,10 @@ class Prior(Struct):
             **{name: floats(bins) for name in ("missed", "far_level", "error_level")},
             **{name: floats(partitions) for name in ("profile", "energies")},
         )
+
+    @inline
+    def matters(self, partition: int) -> bool:
+        return self.profile[partition] * self.partitions > MINOR
 
     @kernel
     def weigh(self, weights: Pointer, noise: Pointer) -> None:
@@ -86,7 +91,7 @@ class Prior(Struct):
         levels = powers = splat(0, noise)
         fill(now, TINY, bins)
         for partition in range(self.partitions):
-            if self.profile[partition] * self.partitions > 0.2:  # the rest add little
+            if self.matters(partition):
                 inputs, share = far.input_of(partition), splat(self.profile[partition], now)
                 for at in range(0, bins, LANES):
                     store(now, at, fma(share, power(get(inputs, at, bins)), load(now, at)))

@@ -91,10 +91,11 @@ class Room(Struct):
         steady.plan(heard, self.radians, self.clock.slide())
         self.clock.follow(agile.plan(heard, self.radians, self.clock.slide()), prior.activity)
         for path in (steady, agile):
-            path.adapt(far, prior)
+            path.adapt(far)
             path.constrain(self.blocks % path.partitions, fourier)  # one in turn does as well as all
-            if far.unfinished():
-                path.constrain(0, fourier)
+            path.loosen(prior, self.blocks)
+        if far.unfinished():  # the partition that runs in the time domain has more turns
+            (steady if self.blocks % 2 else agile).constrain(0, fourier)
         if harm > 1:
             agile.shrink(1 / math.sqrt(harm))
         if self.blocks % ROUND == ROUND // 2:
