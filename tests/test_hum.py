@@ -62,6 +62,25 @@ def test_a_signal_with_no_hum_is_left_nearly_untouched(signal):
     assert lifted(HumCanceller(RATE), signal, 0, after=0) > 35
 
 
+def bass_line(pitches, beat):
+    time = np.arange(int(beat * RATE)) / RATE
+    envelope = np.minimum(1, 100 * time) * np.minimum(1, 50 * (beat - time)) * np.exp(-time / beat)
+    notes = [sum(np.sin(2 * np.pi * order * pitch * time) / order for order in range(1, 6)) for pitch in pitches]
+    return np.concatenate([envelope * note for note in notes]) + 1e-3 * noise(len(pitches) * time.size)
+
+
+@pytest.mark.parametrize("beat", [0.5, 1])
+@pytest.mark.parametrize(("mains", "notes"), [(50, (49.0, 98.0, 51.9)), (60, (61.7, 123.5, 58.3))])
+def test_bass_notes_near_the_mains_frequency_are_not_taken_for_hum(mains, notes, beat):
+    music = bass_line([82.4, 65.4, 87.3, 82.4, notes[0], 65.4, notes[1], 82.4, notes[2], 87.3], beat)
+    assert lifted(HumCanceller(RATE, mains), music, 0, after=0) > 35
+
+
+def test_hum_far_off_nominal_that_starts_late_is_removed_once_it_has_outlasted_a_note():
+    late = hum(12, mains=49, wander=0.05) * np.repeat([0, 1], 6 * RATE)
+    assert lifted(HumCanceller(RATE), voice(12), late, after=10.5) > 25
+
+
 def test_digital_silence_stays_silent():
     signal = np.r_[hum(2), np.zeros(RATE)]
     assert not HumCanceller(RATE).process(signal)[-RATE + 200 :].any()

@@ -10,6 +10,7 @@ through a triangular window two cycles long, which is blind to the other harmoni
 
 import cmath
 import math
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -19,7 +20,6 @@ from ..compiler import inline, kernel
 from ..gauge import Gauge
 from ..loop import LEARN
 from ..pointers import Pointer
-from ..scaling import HUGE
 from ..spectra import floats, get, plus_scaled, put, times
 from ..struct import Fixed, Struct
 from ..vectors import LANES, fma, padded, splat, total
@@ -27,6 +27,12 @@ from .comb import CLEAR, Comb
 from .harmonics import CHANCE, LOW, Harmonics
 from .mains import Mains
 from .slips import Slips
+
+# A bass note can pass only for hum that is well off nominal: the nearest notes lie 2 % from 50 or 60 Hz.
+GRID = 0.01  # how far off a public grid may be
+GRACE = 60  # cycles of absence that raise no suspicion, since finding hum takes a while
+WARIEST = GRACE + 150  # so at worst, hum further off has to outlast a long note
+CREDIT = 1500  # cycles for which hum that has long been heard may be drowned out
 
 
 class HumLoop(Struct):
@@ -38,6 +44,7 @@ class HumLoop(Struct):
     unfit: float  # the share of this cycle that may not be learnt from
     whole: int  # whether the last cycle could be
     pending: float  # a turn of the phase, for the next cycle
+    absence: float  # cycles without hum, less those with it
     phasors: Pointer  # the reference: a cosine and a sine for each harmonic
     rotations: Pointer  # their turn in one sample
     weights: Pointer
@@ -72,12 +79,20 @@ class HumLoop(Struct):
     def humming(self) -> bool:
         """Whether a low harmonic is steady, or several high ones: 60 Hz hum has the sixth of 50 Hz too."""
         scores = self.comb.present_scores()
-        return bool(scores[:LOW].sum() > CLEAR or scores.sum() > 1 + CLEAR)
+        return bool(scores[:LOW].sum() > CLEAR or scores.sum() > 1 + CLEAR) and not self.may_be_a_note()
+
+    @inline
+    def may_be_a_note(self) -> bool:
+        """Hum from a generator, or on a tape that runs fast, is there all along. A note comes and goes."""
+        return self.absence > GRACE and abs(self.stride / self.nominal - 1) > GRID
 
     def reset(self) -> None:
-        self.signal.seen = 0
+        self.signal.seen, self.absence = 0, min(0.0, self.absence)
         self.mains.lose_phase()
         self._cut()
+
+    def restore(self, state: Mapping[str, Pointer]) -> None:
+        super().restore({"absence": np.zeros(()), **state})  # a saved file may be without it
 
     def turn_round(self) -> None:
         """Go on from the last sample, that one included, with time reversed."""
@@ -103,7 +118,7 @@ class HumLoop(Struct):
             hum = self.hum() if sound else 0.0
             self.measure(z - hum if sound else 0.0)
             self.unfit += 0.0 if sound else self.stride
-            out[k] = signal[k] - hum * self.signal.unit if abs(signal[k]) < HUGE else self.signal.centre
+            out[k] = self.signal.repaired(signal[k]) - hum * self.signal.unit
         self.count += count
         return count
 
@@ -164,10 +179,13 @@ class HumLoop(Struct):
     @kernel
     def begin_cycle(self) -> None:
         width, harmonics, presence = self.width, self.harmonics, self.harmonics.presence()
-        first_phasor, first_rotation = (
-            cmath.rect(1.0, math.tau * self.position),
-            cmath.rect(1.0, math.tau * self.stride),
-        )
+        if self.whole:
+            heard = presence if self.slips.in_place() else 0.0  # amplitudes linger after their sound has stopped
+            self.absence = max(-CREDIT, min(WARIEST, self.absence + 1 - 2 * heard))
+        if self.may_be_a_note():
+            presence = 0.0
+        first_phasor = cmath.rect(1.0, math.tau * self.position)
+        first_rotation = cmath.rect(1.0, math.tau * self.stride)
         doubt = self.mains.covariance[0]
         phasor = rotation = 1 + 0j
         for index in range(harmonics.count):

@@ -14,6 +14,7 @@ from .comb import TEETH
 from .harmonics import GUIDE, Harmonics, power
 
 TRIALS = 64  # phases, round the circle
+HEARD = 0.5  # a match
 FOLLOW = 0.15  # in a cycle
 
 
@@ -50,6 +51,14 @@ class Slips(Struct):
             turn = cmath.rect(1.0, -order * best)
             matches[order - 1] *= turn
         return best
+
+    @kernel
+    def in_place(self) -> bool:
+        """Whether some known harmonic is being heard as it is known."""
+        best = 0.0
+        for tooth in range(self.teeth):
+            best = max(best, self.matches[tooth].real)
+        return best > HEARD
 
     @kernel
     def fit(self, phase: float) -> float:
