@@ -10,7 +10,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from adaptive import LMS, NLMS, Identifier, Predictor, load
+from adaptive import LMS, NLMS, EchoCanceller, HumCanceller, Identifier, Predictor, load
+from streams import sounds
 
 RULES = ["kalman", "lms", "nlms", "rls"]
 MODELS = {
@@ -25,10 +26,16 @@ MODELS = {
     "seasonal": (Predictor, {"taps": [0, 1, 4], "hidden": 3, "season": 20, "rule": "rls"}),
     "slow-twin": (Predictor, {"taps": 5, "hidden": 3, "horizon": 2, "copy_every": 7, "rule": "rls"}),
 }
+CANCELLERS = {"echo": EchoCanceller, "hum": HumCanceller}
 
 
 class Case:
     """A kind of model, and signals that it can learn: a list of arrays, with the target last."""
+
+    pace = 1  # lengths in the tests are multiplied by this
+    recovery = 10_000  # samples after a disturbance
+    gaps_every = 4  # samples, at their most frequent
+    good, disturbed, starved = -17, -15, -10  # errors, in dB
 
     def __init__(self, name):
         self.kind, self.settings = MODELS[name]
@@ -50,9 +57,36 @@ class Case:
         return 10 * np.log10(np.mean(error**2) / target.var())
 
 
-@pytest.fixture(params=MODELS)
+class CancellerCase:
+    """The same for a canceller. Its output is the error, and a thousand of its paces are a second."""
+
+    rate, pace, recovery, gaps_every, ahead = 4000, 4, 20_000, 13, 0
+    good, disturbed, starved = -30, -25, -25
+
+    def __init__(self, name):
+        self.kind = CANCELLERS[name]
+
+    def new(self):
+        return self.kind(self.rate)
+
+    def signals(self, count, seed=0):
+        far, noise = np.random.default_rng(seed).standard_normal((2, count))
+        if self.kind is HumCanceller:
+            return [sounds.hum(count / self.rate, self.rate, seed=seed) + 0.01 * noise]
+        return [far, np.convolve(far, sounds.room(self.rate, 0.002, 0.05))[:count] + 0.01 * noise]
+
+    def error_db(self, out, signals, last=1000):
+        return 10 * np.log10(out[-last * self.pace :].var() / signals[-1][-last * self.pace :].var())
+
+
+@pytest.fixture(params=[*MODELS, *CANCELLERS])
 def case(request):
-    return Case(request.param)
+    return (Case if request.param in MODELS else CancellerCase)(request.param)
+
+
+def weights_of(model):
+    """A canceller shows none, and is judged by its output alone."""
+    return model.network.weights if hasattr(model, "network") else []
 
 
 def cut(signals, start=None, stop=None):
@@ -61,24 +95,25 @@ def cut(signals, start=None, stop=None):
 
 def eventful(case):
     """Signals that take the rare paths too: a gap, a spike, and a change of level."""
-    signals = case.signals(1000)
+    signals = case.signals(1000 * case.pace)
     for signal in signals:
-        signal[200], signal[300] = np.nan, 1e7
-        signal[600:] *= 30
+        signal[200 * case.pace], signal[300 * case.pace] = np.nan, 1e7
+        signal[600 * case.pace :] *= 30
     return signals
 
 
 def test_it_learns(case):
-    signals = case.signals(4000)
-    assert case.error_db(case.new().process(*signals), signals) < -17
+    signals = case.signals(4000 * case.pace)
+    assert case.error_db(case.new().process(*signals), signals) < case.good
 
 
 def test_an_output_never_depends_on_a_later_sample(case):
-    signals, others = case.signals(800), case.signals(800, seed=1)
-    forked = [np.r_[signal[:500], 50 * other[500:]] for signal, other in zip(signals, others, strict=True)]
-    if not case.ahead:
-        forked[1][499] = 1e3  # nor does an estimate depend on its own target
-    assert np.array_equal(case.new().process(*signals)[:500], case.new().process(*forked)[:500])
+    signals, others = (case.signals(800 * case.pace, seed) for seed in range(2))
+    at = 500 * case.pace + 3
+    forked = [np.r_[signal[:at], 50 * other[at:]] for signal, other in zip(signals, others, strict=True)]
+    if case.kind is Identifier:
+        forked[1][at - 1] = 1e3  # nor does an estimate depend on its own target
+    assert np.array_equal(case.new().process(*signals)[:at], case.new().process(*forked)[:at])
 
 
 def test_steps_blocks_and_one_call_give_the_same_bits(case):
@@ -86,16 +121,16 @@ def test_steps_blocks_and_one_call_give_the_same_bits(case):
     whole, singly, in_blocks = case.new(), case.new(), case.new()
     expected = whole.process(*signals)
     assert np.array_equal([singly.step(*frame) for frame in zip(*signals, strict=True)], expected)
-    edges = np.sort(np.r_[0, 0, 7, 7, 1000, np.random.default_rng(0).integers(0, 1000, 60)])
+    edges = np.sort(np.r_[0, 0, 7, 7, len(expected), np.random.default_rng(0).integers(0, len(expected), 60)])
     blocks = [in_blocks.process(*cut(signals, *span)) for span in itertools.pairwise(edges)]
     assert np.array_equal(np.concatenate(blocks), expected)
-    assert np.array_equal(whole.network.weights, singly.network.weights)
-    assert np.array_equal(whole.network.weights, in_blocks.network.weights)
+    assert np.array_equal(weights_of(whole), weights_of(singly))
+    assert np.array_equal(weights_of(whole), weights_of(in_blocks))
 
 
 @pytest.mark.parametrize("at", [0, 2, 503])
 def test_a_saved_copied_or_pickled_model_resumes_exactly(case, at, tmp_path):
-    signals, model = eventful(case), case.new()
+    signals, model, at = eventful(case), case.new(), at * case.pace
     expected = case.new().process(*signals)[at:]
     model.process(*cut(signals, stop=at))
     model.save(tmp_path / "model.npz")
@@ -115,7 +150,7 @@ def test_a_saved_model_resumes_exactly_in_a_new_process(tmp_path):
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-4, 0), (32768, 0), (1, 1000), (1, 1e9), (1e-30, 0), (1e30, 0)])
 def test_units_do_not_matter(case, gain, offset):
-    signals = case.signals(3000)
+    signals = case.signals(3000 * case.pace)
     converted = [gain * signal + offset for signal in signals]
     expected = case.error_db(case.new().process(*signals), signals)
     assert case.error_db(case.new().process(*converted), converted) == pytest.approx(expected, abs=0.3)
@@ -123,24 +158,24 @@ def test_units_do_not_matter(case, gain, offset):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_missing_samples_are_counted_and_teach_nothing(case, value):
-    for channel in range(len(case.signals(1))):
-        signals, model = case.signals(4000), case.new()
+    for channel in range(len(case.signals(2))):
+        signals, model = case.signals(4000 * case.pace), case.new()
         signals[channel][[0, 1, 1500, *range(2000, 2100)]] = value
         start = model.process(*cut(signals, stop=2000))
-        weights = model.network.weights
+        weights = weights_of(model)
         gap = model.process(*cut(signals, 2000, 2100))
-        assert np.allclose(model.network.weights, weights)
+        assert np.allclose(weights_of(model), weights)
         out = np.r_[start, gap, model.process(*cut(signals, 2100))]
         assert np.isfinite(out).all()
-        assert (model.missing, model.samples) == (103, 4000)
-        assert case.error_db(out, signals) < -17
+        assert (model.missing, model.samples) == (103, len(out))
+        assert case.error_db(out, signals) < case.good
 
 
 def test_frequent_gaps_do_not_stop_it_learning(case):
-    signals, model = case.signals(7000), case.new()
-    signals[-1][:6000:4] = np.nan
-    model.process(*cut(signals, stop=6000))
-    assert case.error_db(model.process(*cut(signals, 6000), learn=False), signals, 900) < -10
+    signals, model, end = case.signals(7000 * case.pace), case.new(), 6000 * case.pace
+    signals[-1][: end : case.gaps_every] = np.nan
+    model.process(*cut(signals, stop=end))
+    assert case.error_db(model.process(*cut(signals, end), learn=False), signals, 900) < case.starved
 
 
 DISTURBANCES = {
@@ -157,23 +192,25 @@ DISTURBANCES = {
 @pytest.mark.parametrize("start", [0, 2000])
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
 def test_hard_signals_leave_it_working(case, disturbance, start):
-    signals = case.signals(start + 22_000)
+    signals = case.signals(start + 12_000 + case.recovery)
     for signal in signals:
         signal[start : start + 12_000] = DISTURBANCES[disturbance](signal[start : start + 12_000])
     out = case.new().process(*signals)
     assert np.isfinite(out).all()
-    assert case.error_db(out, signals) < -15
+    assert case.error_db(out, signals) < case.disturbed
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e3, 0), (1e-3, 0), (1, 1e4)])
 def test_a_step_in_level_leaves_it_working(case, gain, offset):
-    signals = case.signals(16_000)
+    signals = case.signals(6000 + case.recovery)
     for signal in signals:
         signal[2000:] = gain * signal[2000:] + offset
-    assert case.error_db(case.new().process(*signals), signals) < -15
+    assert case.error_db(case.new().process(*signals), signals) < case.disturbed
 
 
-def test_frozen_use_changes_no_weight(case):
+@pytest.mark.parametrize("name", MODELS)
+def test_frozen_use_changes_no_weight(name):
+    case = Case(name)
     signals, model = case.signals(2000), case.new()
     model.process(*cut(signals, stop=1000))
     before = model.network
