@@ -3,11 +3,9 @@
 import copy
 import operator
 import reprlib
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba.core import types
 from numpy.typing import ArrayLike
 
 from streams import checks
@@ -15,9 +13,7 @@ from streams.checks import Floats
 
 from .identifier import Identifier
 from .kernels.loop import FREE, FROZEN, LEARN
-from .kernels.members import Members
-from .kernels.pointers import FLOATS
-from .kernels.tour import latest_intervals
+from .kernels.members import Members, check_room
 from .predictor import MAX_FORECAST, Predictor
 from .storage import Arrays, Description, Stored, part, prefixed
 
@@ -50,7 +46,7 @@ class Bank(Stored):
         if model._channels:
             self._populate(*model._channels)
         else:
-            self._check_room(model._wire(model._start, *model._plain_channels).memory.size)
+            check_room(model._wire(model._start, *model._plain_channels), self._count)
 
     def step(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True, *, known: Any = None) -> Floats:
         """One tick: the model's `step`, with a reading for each member. A predictor's second argument is `known`."""
@@ -73,10 +69,8 @@ class Bank(Stored):
         coverage = checks.real("coverage", coverage, 0, 1, "()")
         if self._members is None:
             return np.full(self._count, -np.inf), np.full(self._count, np.inf)
-        outputs = self._members.first.outputs
-        forecasts, widths = np.empty((2, self._count) if outputs == 1 else (2, self._count, outputs))
-        self._latest_intervals(self._count, coverage, forecasts, widths)
-        return forecasts - widths, forecasts + widths
+        low, high = _plain(self._members.intervals(coverage))
+        return low, high
 
     def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
         """Each member's next `count` samples, as (count, members). It changes no state."""
@@ -86,8 +80,9 @@ class Bank(Stored):
         if known is not None:
             rows = self._by_member("known", known, shared=True)
             sides = np.broadcast_to(rows, (self._count, *rows.shape[1:]))
-        outputs = self._members.first.outputs if self._members else 1
-        result = np.full((count, self._count) if outputs == 1 else (count, self._count, outputs), np.nan)
+        if self._members:
+            self._code()  # found once, for all the views
+        result = _plain(np.full((count, self._count, self._outputs), np.nan))
         failures = {}
         for member, side in enumerate(sides):
             try:
@@ -98,8 +93,8 @@ class Bank(Stored):
 
     def reset(self) -> None:
         """Start a new recording: empty every delay line, and keep what was learnt."""
-        for member in range(self._count if self._members else 0):
-            self._view(member).reset()
+        if self._members:
+            self._members.empty()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -114,7 +109,7 @@ class Bank(Stored):
     @property
     def missing(self) -> int:
         """How many values were NaN or infinite, over all the members."""
-        return int(self._fields["missing"].sum()) if self._members else 0
+        return int(self._members.fields["missing"].sum()) if self._members else 0
 
     @property
     def nbytes(self) -> int:
@@ -161,7 +156,7 @@ class Bank(Stored):
             self._need_predictors("known inputs")
         x = self._by_member("x", x, inputs, tick)
         if y is None:
-            return x, np.empty(x.shape[:2] if outputs in (None, 1) else (*x.shape[:2], outputs)), FREE
+            return x, _plain(np.empty((*x.shape[:2], self._outputs))), FREE
         y = self._by_member("y", y, outputs, tick)
         if x.shape[1] != y.shape[1]:
             raise ValueError(f"x and y must have the same length; got {x.shape[1]} and {y.shape[1]} samples")
@@ -171,18 +166,21 @@ class Bank(Stored):
         self, name: str, values: ArrayLike, channels: int | None = None, tick: bool = False, shared: bool = False
     ) -> Floats:
         """Check a tick or a block, and turn it into (members, samples) or (members, samples, channels)."""
-        given = checks.floats(name, values)
+        given = checks.floats(name, _with_gaps(values, self._count, channels) if tick else values)
         block = given[None] if tick else given
-        if shared and block.ndim == 1:
+        if block.ndim == 1 and shared:
             block = block[:, None]
+        elif block.shape == (0,):
+            block = _plain(np.empty((0, self._count, channels or 1)))
         if block.ndim in (2, 3) and (block.shape[1] == self._count or (shared and block.shape[1] == 1)):
             found = _width(block)
             if found == channels or (channels is None and 0 < found <= checks.MAX_CHANNELS):
                 return np.ascontiguousarray(block.swapaxes(0, 1))
-        axes = f"{self._count}" if tick else f"samples, {self._count}"
-        plain, wide = f"({axes}{',' * tick})", f"({axes}, {channels or 'channels'})"
+        time = "" if tick else "samples, "
+        plain, wide = f"({time}{self._count}{',' * tick})", f"({time}{self._count}, {channels or 'channels'})"
         wanted = f"{plain} or {wide}" if channels is None else plain if channels == 1 else wide
         hint = "; transpose it" if not tick and given.ndim == 2 and len(given) == self._count else ""
+        hint += f"; inputs that all the members share are ({time}1, inputs)" * shared
         raise ValueError(f"{name} must have shape {wanted} in a bank of {self._count}; got {given.shape}{hint}")
 
     def _side_inputs(self, known: ArrayLike | None, count: int, tick: bool) -> Floats:
@@ -195,16 +193,8 @@ class Bank(Stored):
 
     def _run(self, x: Floats, y: Floats, out: Floats, mode: int, coverage: float) -> dict[int, ArithmeticError]:
         members, count = self._members or self._populate(_width(x), _width(y)), y.shape[1]
-        code = self._model._running(*self._model._channels).code
-        if coverage:
-            self._fields["coverage"][:] = coverage
-        try:
-            stopped = members.run(code, x, y, out, count, mode)
-        finally:
-            if coverage:
-                self._fields["coverage"][:] = 0.0
         failures = {}
-        for member, done in stopped.items():
+        for member, done in members.run(self._code(), x, y, out, count, mode, coverage).items():
             out[member, :, done:] = np.nan
             view = self._view(member)
             clock = view.samples + count - done, view._loop.started
@@ -215,20 +205,16 @@ class Bank(Stored):
     def _populate(self, inputs: int, outputs: int) -> Members:
         model = copy.deepcopy(self._model)  # so that a refusal changes nothing
         loop = model._loop or model._connect(inputs, outputs)
-        self._check_room(loop.memory.size)
         self._model, self._members = model, Members(loop, self._count)
         model._loop = self._members.first
         return self._members
 
-    def _check_room(self, size: int) -> None:
-        import psutil
+    def _code(self) -> int:
+        return self._model._running(*self._model._channels).code
 
-        free = psutil.virtual_memory().available
-        if self._count * size > free:
-            raise ValueError(
-                f"{self._count:,} members of {size / 1e3:,.1f} kB need {self._count * size / 1e9:,.1f} GB of memory, "
-                f"and {free / 1e9:,.1f} GB is free: use fewer members, taps or hidden units, or rule='nlms'"
-            )
+    @property
+    def _outputs(self) -> int:
+        return self._model._channels[1] if self._members else 1
 
     def _view(self, member: int) -> Any:
         """A lone model whose state is this member's own."""
@@ -240,32 +226,39 @@ class Bank(Stored):
         if not isinstance(self._model, Predictor):
             raise ValueError(f"{what} are for a bank of predictors, and this one holds identifiers")
 
-    @cached_property
-    def _fields(self) -> Arrays:
-        assert self._members
-        return self._members.state()
-
-    @cached_property
-    def _latest_intervals(self) -> Any:
-        return self._model._loop.bind(latest_intervals, types.intp, types.float64, FLOATS, FLOATS)
-
     def _dump(self) -> tuple[Description, Arrays]:
         model, arrays = self._model._dump()
         description = {"kind": "Predictor" if isinstance(self._model, Predictor) else "Identifier", "model": model}
-        members = prefixed("members", self._fields) if self._members else {}
+        members = prefixed("members", self._members.fields) if self._members else {}
         return {**description, "count": self._count}, {**prefixed("model", arrays), **members}
 
     @classmethod
     def _rebuild(cls, description: Description, arrays: Arrays) -> Self:
         model = KINDS[description["kind"]]._rebuild(description["model"], part("model", arrays))
         bank = cls(model, description["count"])
-        for name, view in bank._fields.items() if bank._members else ():
-            view[...] = arrays[f"members.{name}"]
+        if bank._members:
+            bank._members.restore(part("members", arrays))
         return bank
 
 
 def _width(block: Floats) -> int:
     return block.shape[2] if block.ndim == 3 else 1
+
+
+def _plain(block: Floats) -> Floats:
+    """Without its last axis, if that holds a single channel."""
+    return block[..., 0] if block.shape[-1] == 1 else block
+
+
+def _with_gaps(tick: Any, members: int, channels: int | None) -> Any:
+    """A read that failed is None: that of the whole tick, or of all the channels of one member."""
+    if tick is None:
+        return _plain(np.full((members, channels or 1), np.nan))
+    if channels == 1 or not isinstance(tick, list | tuple):
+        return tick
+    shape = channels or next((np.shape(reading) for reading in tick if reading is not None), ())
+    gap = np.full(shape, np.nan)
+    return [gap if reading is None else reading for reading in tick]
 
 
 def _unless_diverged(result: Any, failures: dict[int, ArithmeticError]) -> Any:

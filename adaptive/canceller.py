@@ -9,6 +9,7 @@ from streams import checks
 from streams.checks import Floats
 
 from .kernels.calls import Runner
+from .kernels.channels import EachChannel
 from .kernels.loop import FROZEN, LEARN
 from .storage import Arrays, Description, Stored, part, prefixed
 
@@ -21,11 +22,13 @@ def _plain(number: Any) -> Any:
 class Canceller(Stored):
     """In the loop's terms, `x` is the reference and `y` the signal, which comes out cleaned."""
 
+    _signal: str  # what its messages call the signal
+
     def __init__(self, **settings: Any) -> None:
         self.notes = {}
         self._settings = {name: _plain(value) for name, value in settings.items()}
         self._loops: list[Any] = []
-        self._runners: list[Runner] = []
+        self._runner: Runner | None = None
         self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
 
     def _new_loop(self) -> Any:
@@ -58,23 +61,29 @@ class Canceller(Stored):
     def _channels(self) -> int | None:
         return len(self._loops) or None
 
-    def _connect(self, channels: int) -> list[Runner]:
-        self._loops = self._loops or [self._new_loop() for _ in range(channels)]
-        self._runners = self._runners or [Runner(loop) for loop in self._loops]
-        return self._runners
+    def _running(self, channels: int) -> Runner:
+        """One way into all the loops. The first call fixes the number of channels."""
+        if self._runner is None:
+            self._loops = self._loops or [self._new_loop() for _ in range(channels)]
+            first = Runner(self._loops[0])
+            self._runner = first if channels == 1 else Runner(EachChannel.build(first.code, self._loops))
+        return self._runner
 
-    def _clean(self, reference: Floats | None, signal: Floats, learn: bool) -> Floats:
-        runners = self._connect(checks.width(signal))
-        channels = np.ascontiguousarray(signal.reshape(-1, len(runners)).T)
-        clean = np.empty_like(channels)
-        for runner, y, out in zip(runners, channels, clean, strict=True):
-            runner.block(y if reference is None else reference, y, out, len(y), LEARN if learn else FROZEN)
-        return clean.T.reshape(signal.shape)
+    def _clean(self, reference: Floats, signal: Floats, learn: bool) -> Floats:
+        clean = np.empty(signal.shape)
+        self._running(checks.width(signal)).block(reference, signal, clean, len(signal), LEARN if learn else FROZEN)
+        return clean
 
-    def _clean_frame(self, reference: Floats | None, signal: Floats, learn: bool) -> Any:
+    def _step(self, reference: Any, signal: Any, learn: bool) -> Any:
+        if self._sample and learn:
+            try:
+                return self._sample(reference, signal)
+            except (TypeError, ValueError):
+                pass  # not two plain numbers
+        reference, signal = checks.frame("far", reference, 1), checks.frame(self._signal, signal, self._channels)
         clean = self._clean(reference, signal, learn)
         if clean.ndim == 1:
-            self._sample = self._runners[0].sample
+            self._sample = self._running(1).sample
         return clean.item() if clean.ndim == 1 else clean[0]
 
     def _dump(self) -> tuple[Description, Arrays]:

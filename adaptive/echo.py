@@ -18,6 +18,8 @@ class EchoCanceller(Canceller):
     in seconds. With `derumble`, a high-pass filter fades in while subsonic rumble fills the microphone.
     """
 
+    _signal = "mic"
+
     def __init__(self, rate: float = 16000, tail: float = 0.256, *, max_delay: float = 1.0, derumble: bool = True):
         super().__init__(
             rate=checks.real("rate, in Hz,", rate, 4000, 192_000),
@@ -28,12 +30,7 @@ class EchoCanceller(Canceller):
 
     def step(self, far: ArrayLike, mic: ArrayLike, learn: bool = True) -> Any:
         """One sample of the microphone without its echo: a number, or one for each microphone."""
-        if self._sample and learn:
-            try:
-                return self._sample(far, mic)
-            except (TypeError, ValueError):
-                pass  # not two plain numbers
-        return self._clean_frame(checks.frame("far", far, 1), checks.frame("mic", mic, self._channels), learn)
+        return self._step(far, mic, learn)
 
     def process(self, far: ArrayLike, mic: ArrayLike, learn: bool = True) -> Floats:
         """`step` through a block. `far` went to the loudspeaker; `mic` is (samples,) or (samples, microphones)."""

@@ -20,6 +20,8 @@ class HumCanceller(Canceller):
     `rate` and `mains` are in Hz. `harmonics` counts the fundamental too; by default, all up to 8 kHz.
     """
 
+    _signal = "x"
+
     def __init__(self, rate: float, mains: float = 50, *, harmonics: int | None = None) -> None:
         hertz = checks.real("mains, in Hz,", mains, 1, 10_000)
         possible = int(0.49 * checks.real("rate, in Hz,", rate, 1, 1e6) / hertz)
@@ -32,19 +34,15 @@ class HumCanceller(Canceller):
 
     def step(self, x: ArrayLike, learn: bool = True) -> Any:
         """One sample without its hum: a number, or one for each channel."""
-        if self._sample and learn:
-            try:
-                return self._sample(x, x)
-            except (TypeError, ValueError):
-                pass  # not a plain number
-        return self._clean_frame(None, checks.frame("x", x, self._channels), learn)
+        return self._step(0.0, x, learn)
 
     def process(self, x: ArrayLike, learn: bool = True) -> Floats:
         """`step` through a block, (samples,) or (samples, channels).
 
         With `learn=False` the hum's waveform is frozen, and only its phase and frequency are followed.
         """
-        return self._clean(None, checks.frames("x", x, self._channels), learn)
+        x = checks.frames("x", x, self._channels)
+        return self._clean(x, x, learn)  # the loop makes its own reference
 
     def rehearse(self, opening: ArrayLike) -> None:
         """Learn from the first seconds of a recording, so that `process` is right from its first sample.

@@ -27,7 +27,7 @@ def alone(model, call, *blocks):
 @pytest.mark.parametrize("rule", ["lms", "kalman"])
 def test_each_identifier_gives_the_bits_of_a_lone_model(rule):
     x, y = plants(400, 7)
-    model = Identifier(4, 3, 1, rule)
+    model = Identifier(3, (3, 2), 2, rule)
     assert_array_equal(Bank(model, 7).process(x, y), alone(model, Identifier.process, x, y))
     assert model.samples == 0
 
@@ -41,7 +41,7 @@ def test_each_predictor_gives_the_bits_of_a_lone_model(rule):
 
 def test_ticks_and_blocks_of_any_size_agree_in_a_bank_large_enough_for_threads():
     x, y = plants(150, 1001)
-    model = Identifier(16, 16, rule="lms")
+    model = Identifier(4, 3, rule="rls")
     whole, bank = Bank(model, 1001).process(x, y), Bank(model, 1001)
     ticks = [bank.step(x[k], y[k]) for k in range(100)]
     blocks = [bank.process(x[a:b], y[a:b]) for a, b in [(100, 100), (100, 107), (107, 150)]]
@@ -54,7 +54,7 @@ def test_a_gap_in_one_member_touches_no_other():
     _, y = plants(300, 3)
     gapped = y.copy()
     gapped[100:110, 1], gapped[200, 1] = np.nan, np.inf
-    model = Predictor(4, rule="lms")
+    model = Predictor(4, 3, 3, "lms")
     bank = Bank(model, 3)
     forecasts = bank.process(gapped)
     assert_array_equal(forecasts[:, ::2], Bank(model, 3).process(y)[:, ::2])
@@ -62,9 +62,19 @@ def test_a_gap_in_one_member_touches_no_other():
     assert (bank.samples, bank.missing, bank[1].missing, bank[0].missing) == (300, 11, 11, 0)
 
 
+@pytest.mark.parametrize("channels", [(), (2,)])
+def test_a_read_that_failed_may_be_none_for_a_member_or_for_the_whole_tick(channels):
+    readings = np.random.default_rng(0).standard_normal((4, 3, *channels))
+    ticks = [[None, *readings[0, 1:]], readings[1], None, [*readings[3, :2], None]]
+    readings[0, 0] = readings[2] = readings[3, 2] = np.nan
+    bank, expected = (Bank(Predictor(4, 3, 3, "rls"), 3) for _ in range(2))
+    assert_array_equal([bank.step(tick) for tick in ticks], expected.process(readings))
+    assert bank.process([]).shape == (0, 3, *channels)
+
+
 def test_members_of_a_trained_model_go_on_frozen_or_in_a_free_run():
     x, y = plants(600, 3)
-    model = Identifier(4, 3, 1, "lms")
+    model = Identifier(4, 3, 1, "rls")
     model.process(x[:, 0], y[:, 0])
     y = np.repeat(y[:, :1], 3, axis=1)
     frozen = alone(model, lambda lone, x, y: lone.process(x, y, learn=False), x, y)
@@ -74,7 +84,7 @@ def test_members_of_a_trained_model_go_on_frozen_or_in_a_free_run():
 
 def test_members_may_have_several_channels():
     x, y = (block.reshape(200, 3, -1) for block in plants(200, 9))
-    y, model = y[..., :2], Identifier(3, 2, rule="lms")
+    y, model = y[..., :2], Identifier(3, 2, rule="rls")
     bank = Bank(model, 3)
     assert_array_equal(bank.process(x, y), alone(model, Identifier.process, x, y))
     assert bank.step(x[0], y[0]).shape == bank.step(x[0]).shape == (3, 2)
@@ -84,7 +94,7 @@ def test_members_may_have_several_channels():
 def test_seasons_known_inputs_intervals_and_forecasts_match_lone_models(shared):
     known, y = plants(310, 3)
     given = known[:, 0] if shared else known
-    model = Predictor(4, 2, 3, "lms", season=7)
+    model = Predictor(4, 2, 3, "rls", season=7)
     bank = Bank(model, 3)
     bank.step(y[0], known=given[0])
     results = bank.process_with_interval(y[1:300], 0.8, given[1:300])
@@ -104,7 +114,7 @@ def test_reset_empties_every_line_as_in_a_lone_model():
         model.reset()
         return model.process(x, y)
 
-    model = Identifier(4, 3, 1, "lms")
+    model = Identifier(4, 3, 1, "rls")
     assert_array_equal(twice(Bank(model, 3), x, y), alone(model, twice, x, y))
 
 
@@ -148,7 +158,7 @@ def test_a_diverging_member_is_named_and_harms_no_other():
 
 def tick_through(seed):
     x, y = plants(60, 600, seed)
-    bank = Bank(Identifier(16, 16, rule="lms"), 600)
+    bank = Bank(Identifier(4, 3, rule="rls"), 600)
     return np.array([bank.step(*tick) for tick in zip(x, y, strict=True)])
 
 
@@ -175,6 +185,7 @@ def test_a_bank_runs_in_a_process_forked_after_its_threads_began():
         (lambda: Bank(Predictor(), 3).process(np.zeros(3)), r"\(samples, 3\)"),
         (lambda: Bank(Predictor(), 3).process(np.zeros((3, 50))), "transpose"),
         (lambda: Bank(Predictor(), 3).process(np.zeros((5, 3)), known=np.zeros(4)), "known must have"),
+        (lambda: Bank(Predictor(), 3).step([1, 2, 3], known=(20, 1)), r"share are \(1, inputs\)"),
         (lambda: Bank(Predictor(), 3).forecast(4), "nothing to forecast from"),
         (lambda: Bank(Identifier(), 3).process(np.zeros((5, 3)), np.zeros((4, 3))), "same length"),
         (lambda: Bank(Identifier(), 3).forecast(4), "bank of predictors"),

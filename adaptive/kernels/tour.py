@@ -5,9 +5,13 @@ share of them, which so stays in its core's cache, and then helps with the share
 therefore never waits for a helper to wake: what nobody has claimed, it does itself.
 """
 
-import sys
+import contextlib
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -17,22 +21,13 @@ from .calls import call
 from .compiler import kernel
 from .pointers import FLOATS, Pointer
 from .struct import Struct
+from .threads import fetch_add, give_way
 
 LINE = 64  # bytes in a cache line
 CLAIM = 2**16  # the work that a thread claims at once, in bytes of state times samples
 LINGER = 1000  # how often an idle helper looks for the next tick before it sleeps: under a millisecond
 OPEN, BUSY, CLAIMED = range(3)  # signals: the round under way, the helpers at work, and progress in each share
 APART = 2 * LINE // 8  # signals keep to cache lines of their own
-
-_give_way = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" else "sched_yield", types.intc())
-
-
-@intrinsic
-def _fetch_add(_: Any, counter: Any, amount: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", args[0], args[1], "seq_cst")
-
-    return types.int64(counter, types.int64), emit
 
 
 @intrinsic
@@ -108,7 +103,7 @@ class Tour(Struct):
         self.work(0)
         self.signal(OPEN, -self.round)
         while self.signal(BUSY, 0):
-            _give_way()
+            give_way()
         return not self.failed
 
     def assist(self, thread: int) -> None:
@@ -117,7 +112,7 @@ class Tour(Struct):
         while idle < LINGER:
             idle += 1
             if self.signal(OPEN, 0) in (0, joined):
-                _give_way()
+                give_way()
                 continue
             self.signal(BUSY, 1)
             joined = self.signal(OPEN, 0)  # if it is open still, the leader will wait for this thread
@@ -129,7 +124,7 @@ class Tour(Struct):
     @kernel
     def signal(self, which: int, amount: int) -> int:
         """Add to a signal, atomically, and return what it was."""
-        return _fetch_add(self.signals + which * APART, amount)
+        return fetch_add(self.signals + which * APART, amount)
 
     @kernel
     def work(self, thread: int) -> None:
@@ -162,10 +157,50 @@ class Tour(Struct):
             member += step
 
 
-def latest_intervals(first: Any, members: int, coverage: float, forecasts: Pointer, widths: Pointer) -> None:
-    """The newest forecast of each `Prediction` from `first` on, and the half-width of its interval."""
-    for member in range(members):
-        loop, at = first[member], member * first.outputs
-        loop.half_widths(coverage, widths + at)
-        for output in range(loop.outputs):
-            forecasts[at + output] = loop.issued[(loop.due - 1) % loop.horizon * loop.outputs + output]
+class Crew:
+    """The helper threads of this process. They serve one caller at a time; any other works alone.
+
+    Numba's parallel loops would not do: by the threading library found, they abort either in a forked process
+    or when two threads call them.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._tour = Tour.build(threads)
+        self._lead, self._assist = _leader(self._tour), self._tour.bind(Tour.assist, types.intp)
+        self._pool = ThreadPoolExecutor(threads, "bank")
+        self._helpers: dict[int, Future[None]] = {}
+        self._engaged = threading.Lock()
+        self._own = threading.local()
+
+    def run(self, work: tuple[Any, ...], threads: int) -> bool:
+        threads = min(threads, self._threads)
+        if threads < 2 or self._engaged.locked():
+            return self._alone(work)
+        with self._engaged:
+            for thread in range(1, threads):
+                if thread not in self._helpers or self._helpers[thread].done():
+                    with contextlib.suppress(RuntimeError):  # no thread starts once the main one has ended
+                        self._helpers[thread] = self._pool.submit(self._assist, thread)
+            return self._lead(*work, threads)
+
+    def _alone(self, work: tuple[Any, ...]) -> bool:
+        if not vars(self._own):
+            tour = Tour.build(1)
+            vars(self._own).update(tour=tour, lead=_leader(tour))
+        return self._own.lead(*work, 1)
+
+
+def _leader(tour: Tour) -> Any:
+    whole = types.intp
+    bank, rows = types.UniTuple(whole, 5), types.UniTuple(whole, 3)
+    return tour.bind(Tour.lead, bank, FLOATS, FLOATS, FLOATS, rows, whole, whole, FLOATS, whole)
+
+
+_crews: dict[int, Crew] = {}
+
+
+def crew() -> Crew:
+    """One for each process, since a fork leaves the threads behind."""
+    process = os.getpid()
+    return _crews.get(process) or _crews.setdefault(process, Crew(numba.config.NUMBA_NUM_THREADS))

@@ -6,7 +6,6 @@ from ..canceller import Canceller
 from ..echo import EchoCanceller
 from ..identifier import Identifier
 from ..kernels.calls import Runner
-from ..kernels.live.channels import EachChannel
 from ..kernels.live.engine import Engine
 from ..kernels.live.trainer import Trainer
 from ..kernels.live.twin import Twin
@@ -58,7 +57,7 @@ def wire_canceller(model: Canceller, rate: float, channels: list[int], reference
         raise ValueError(f"{type(model).__name__} takes {references} reference channel(s); got {len(reference)}")
     if model._channels not in (None, len(channels)):
         raise ValueError(f"the model was made for {model._channels} channel(s); got {len(channels)}")
-    filter = Runner(EachChannel.build(model._connect(len(channels)), bool(reference)))
+    filter = model._running(len(channels))
     if model.samples:
         model.reset()
     return Wiring(Engine.build(filter, LEARN if learn else FROZEN, reference or channels, channels, rate), filter)

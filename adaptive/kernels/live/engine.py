@@ -9,8 +9,8 @@ from ..calls import Runner, call
 from ..compiler import inline, kernel
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
+from ..threads import clock_address, nanoseconds, release
 from .queue import Queue
-from .threads import clock_address, nanoseconds, release
 
 MEMORY = 4.0  # seconds that the queue keeps, at least
 PIECE = 256  # frames that are filtered at a time
@@ -27,7 +27,7 @@ class Engine(Struct):
     x_channels: Fixed[Pointer]
     y_channels: Fixed[Pointer]
     code: int  # the addresses of the filter: its code, and its state
-    memory_at: int
+    state_at: int
     clock: int
     input_width: int  # of the stream that `callback` serves
     output_width: int
@@ -50,7 +50,7 @@ class Engine(Struct):
             x_channels=np.array(x, np.int64),
             y_channels=np.array(y, np.int64),
             code=filter.code,
-            memory_at=filter.loop.address,
+            state_at=filter.loop.address,
             clock=clock_address(),
             loads=np.zeros(LOAD_STEPS + 1, np.int64),
             queue=Queue.build(len(x), len(y), int(MEMORY * rate) + 2 * (advance + PIECE)),
@@ -91,7 +91,7 @@ class Engine(Struct):
     @inline
     def filter(self, first: int, count: int) -> None:
         x, y, out = self.queue.rows(first)
-        self.muted = self.muted or call(self.code, self.memory_at, x, y, out, count, self.mode) < count
+        self.muted = self.muted or call(self.code, self.state_at, x, y, out, count, self.mode) < count
         if self.muted:
             for at in range(count * self.queue.outputs):
                 out[at] = 0.0

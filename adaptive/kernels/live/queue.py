@@ -7,7 +7,7 @@ import numpy as np
 from ..compiler import inline, kernel
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
-from .threads import acquire
+from ..threads import acquire
 
 
 class Queue(Struct):

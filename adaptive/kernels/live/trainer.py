@@ -10,8 +10,8 @@ from ..compiler import inline, kernel
 from ..loop import FROZEN, LEARN, Loop
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
+from ..threads import acquire
 from .queue import Queue
-from .threads import acquire
 from .twin import Twin
 
 
@@ -26,7 +26,7 @@ class Trainer(Struct):
     patience: Fixed[int]  # how far it may fall behind
     trial_length: Fixed[int]
     code: int  # the addresses of the model's loop: its code, and its state
-    memory_at: int
+    state_at: int
     position: int  # the next frame
     blind: int  # frames until the last gap has left the delay line
     learnt: int
@@ -45,7 +45,7 @@ class Trainer(Struct):
             patience=patience,
             trial_length=trial_length,
             code=runner.code,
-            memory_at=runner.loop.address,
+            state_at=runner.loop.address,
             stopping=np.zeros(1, np.int64),
             out=np.zeros(twin.outputs),
             candidate=twin,
@@ -86,7 +86,7 @@ class Trainer(Struct):
             for output in range(self.candidate.outputs):
                 self.candidate_error += self.out[output] ** 2
                 self.twin_error += played[output] ** 2
-        return call(self.code, self.memory_at, x, y, self.out, 1, mode) == 1
+        return call(self.code, self.state_at, x, y, self.out, 1, mode) == 1
 
     @kernel
     def judge(self, twin: Twin, loop: Loop) -> None:

@@ -12,7 +12,7 @@ from ..history import History
 from ..loop import FREE, RUNAWAY
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
-from .threads import release, swap_if
+from ..threads import release, swap_if
 
 # Who has the spare function: the learner while it is IDLE, whoever comes first while OFFERED, the audio while FADING.
 IDLE, OFFERED, FADING = range(3)

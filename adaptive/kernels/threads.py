@@ -8,7 +8,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from ..pointers import INTEGERS
+from .pointers import INTEGERS
+
+give_way = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" else "sched_yield", types.intc())
 
 
 @intrinsic
@@ -35,6 +37,12 @@ def swap_if(_: Any, shared: Any, expected: Any, value: Any) -> Any:
         return builder.extract_value(builder.cmpxchg(*args, "acq_rel", "acquire"), 0)
 
     return types.int64(INTEGERS, types.int64, types.int64), emit
+
+
+@intrinsic
+def fetch_add(_: Any, shared: Any, amount: Any) -> Any:
+    """In one step, add to shared[0]. Returns what it was."""
+    return types.int64(INTEGERS, types.int64), lambda _c, builder, _s, args: builder.atomic_rmw("add", *args, "seq_cst")
 
 
 def clock_address() -> int:
