@@ -19,6 +19,7 @@ from streams.pipes import STANDARD, Location, input_name, is_live, suffix, writi
 from streams.source import Block, Source, block_length
 
 _BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_CODES = {"PCM_16": "i2", "PCM_32": "i4", "FLOAT": "f4", "DOUBLE": "f8"}  # the formats that NumPy has too
 _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_24": 24, "PCM_32": 32, "ALAC_20": 20, "ALAC_24": 24, "ALAC_32": 32}
 _FLOATING = {"FLOAT", "DOUBLE", "VORBIS", "OPUS", "MPEG_LAYER_III"}
 _WAV_TAGS = {"FLOAT": 3, "DOUBLE": 3, "ALAW": 6, "ULAW": 7}
@@ -42,6 +43,24 @@ class AudioFormat:
         """soundfile's arguments for these samples without a header."""
         layout = {"samplerate": self.rate, "channels": self.channels}
         return layout | {"subtype": self.subtype, "format": "RAW", "endian": endian}
+
+    # A live pipe brings blocks of a millisecond, and libsndfile takes a tenth of that to open each one.
+
+    def decoded(self, data: bytes, endian: str) -> np.ndarray:
+        if not (code := _CODES.get(self.subtype)):
+            return soundfile.read(io.BytesIO(data), always_2d=True, **self.raw(endian))[0]
+        words = np.frombuffer(data, (">" if endian == "BIG" else "<") + code).reshape(-1, self.channels)
+        return words.astype(float) / (2.0 ** (8 * words.itemsize - 1) if code[0] == "i" else 1.0)
+
+    def encoded(self, samples: np.ndarray) -> bytes:
+        """Little-endian. For an integer format the samples are integers already."""
+        if code := _CODES.get(self.subtype):
+            with np.errstate(over="ignore"):
+                return samples.astype("<" + code).tobytes()
+        data = io.BytesIO()
+        with soundfile.SoundFile(data, "w", **self.raw()) as file:
+            file.write(samples)
+        return data.getvalue()
 
 
 def container_for(path: Location) -> str | None:
@@ -97,12 +116,11 @@ class AudioReader(Source):
         frame = _BYTES[self.format.subtype] * self.format.channels
         stated = self._file.frames * frame
         left = stated if 0 < stated < _UNKNOWN_LENGTH - frame else sys.maxsize
-        layout = self.format.raw("BIG" if self._file.endian == "BIG" else "LITTLE")
-        data = b""
+        data, endian = b"", "BIG" if self._file.endian == "BIG" else "LITTLE"
         while arrived := os.read(self._descriptor, min(left, frame * block_length(self.format.channels))):
             data, left = data + arrived, left - len(arrived)
             if whole := len(data) - len(data) % frame:
-                yield soundfile.read(io.BytesIO(data[:whole]), always_2d=True, **layout)[0]
+                yield self.format.decoded(data[:whole], endian)
                 data = data[whole:]
 
 
@@ -212,8 +230,5 @@ class _Pipe:
             self._pipe.write(b"RIFF" + struct.pack("<I", len(chunks) + _UNKNOWN_LENGTH) + chunks)
 
     def write(self, samples: np.ndarray) -> None:
-        encoded = io.BytesIO()
-        with soundfile.SoundFile(encoded, "w", **self._format.raw()) as file:
-            file.write(samples)
-        self._pipe.write(encoded.getvalue())
+        self._pipe.write(self._format.encoded(samples))
         self._pipe.flush()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -23,10 +24,12 @@ _PATTERNS = [*_DATES, *_TIMES, *(f"{date} {time}" for date in _DATES for time in
 _PATTERNS += [f"{_ISO}T{time}" for time in _TIMES[:2]]
 _FRACTION_AND_ZONE = re.compile(r"(.*?:\d\d)(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _DAY, _MONTH = 86_400, 2_629_746  # in seconds
+_parsed = lru_cache(16)(datetime.strptime)
 
 _JITTER = 0.35  # of a step, by which a row may come early or late
 _PUNCTUAL = 0.85  # the share of rows that must keep to the step; working days, at 0.8, do not
 _ENOUGH = 20  # steps to overrule what earlier rows have shown
+_GLANCE = 64  # rows between those that a quick look reads
 _BRIDGED = 1 << 15  # absent rows in a block that take too little time to be worth saving
 
 
@@ -47,7 +50,6 @@ class Clock:
 
     def rewind(self) -> None:
         self._last, self.step = self._start
-        self.absent = 0  # rows left out so far
         self._columns: tuple[int, ...] | None = None  # those that tell the time: one, or a date and a time of day
         self._patterns: list[str] = []  # several, until the day has shown itself apart from the month
 
@@ -58,9 +60,11 @@ class Clock:
         if not self._patterns:
             return {}
         follows = len(self._last) == times.num_columns
-        steps = self._steps(times, self._last if follows else cells(times, 0))[not follows :]
-        self._last = cells(times, -1)
-        settling = len(steps) >= _ENOUGH or (self.step is None and len(steps) >= 2)
+        before, self._last = self._last if follows else cells(times, 0), cells(times, -1)
+        if follows and self._keeps_step(times, before):
+            return {}
+        steps = self._steps(times, before)[not follows :]
+        settling = len(steps) >= _ENOUGH or (len(steps) >= 2 and not (follows or self.step))
         usual = _usual(steps) if settling else self.step
         if not usual:
             self.step = None
@@ -72,20 +76,20 @@ class Clock:
         if settling and (_astray(steps, usual) > (1 - _PUNCTUAL) * len(steps) or _is_timetable(rows, lengths)):
             self.step = None
             return {}
-        self.step, self.absent = usual, self.absent + int(lengths.sum())
+        self.step = usual
         enough = max(self._memory, _BRIDGED // max(len(rows), 1))
         lengths = np.minimum(lengths, enough + (lengths - enough) % min(self._cycle, 2**62))
         return dict(zip((rows + (not follows)).tolist(), lengths.tolist(), strict=True))
 
-    def after(self, last: list[str], count: int) -> list[list[str]]:
-        """The times of the `count` rows after the one at `last`. Cells that cannot be told are empty."""
+    def after(self, last: list[str], counts: Sequence[int]) -> list[list[str]]:
+        """The times of the rows that come so many after the one at `last`. Cells that cannot be told are empty."""
         if self._columns is None:
             self._recognise(last)
-        times = [[""] * len(last) for _ in range(count)]
+        times = [[""] * len(last) for _ in counts]
         if self.step and self._columns:
             text = " ".join(last[column] for column in self._columns)
             with suppress(ValueError, OverflowError):
-                for steps, row in enumerate(times, 1):
+                for steps, row in zip(counts, times, strict=True):
                     (later,) = {_later(text, pattern, self.step, steps) for pattern in self._patterns}
                     row[self._columns[0] : self._columns[-1] + 1] = _parted(later, len(self._columns))
         return times
@@ -99,6 +103,14 @@ class Clock:
                 return
         self._columns = tuple(column for column in every if _fits(first[column], _NUMBER))[:1]
         self._patterns = [_NUMBER] * len(self._columns)
+
+    def _keeps_step(self, times: pa.Table, before: list[str]) -> bool:
+        """A quick look at a few rows of a long block, since reading every time would cost as much as a cheap rule."""
+        if not self.step or len(self._patterns) > 1 or len(times) < 16 * _GLANCE:
+            return False
+        rows = np.append(np.arange(0, len(times) - 1, _GLANCE), len(times) - 1)
+        steps = self._steps(times.take(rows), before) / self.step
+        return bool((np.abs(steps - np.diff(rows, prepend=-1)) < _JITTER).all())
 
     def _steps(self, times: pa.Table, before: list[str]) -> np.ndarray:
         """The time to each row from the one before it, by the pattern that makes the most sense of them."""
@@ -164,7 +176,7 @@ def _fits(text: str, pattern: str) -> bool:
     if re.sub(r"[\dA-Za-z]", "", text) != re.sub(r"%.|T", "", pattern):  # far quicker than to try each pattern
         return False
     with suppress(ValueError):
-        return bool(datetime.strptime(text, pattern))
+        return bool(_parsed(text, pattern))
     return False
 
 
@@ -199,7 +211,7 @@ def _later(text: str, pattern: str, step: float, steps: int) -> str:
         later = f"{float(spellings[0]) + steps * step:.{decimals}f}"
         return later.replace(".", ",") if "," in text else later
     stamp, fraction, zone = _parts(text)
-    time, months = datetime.strptime(stamp, pattern), round(step / _MONTH)
+    time, months = _parsed(stamp, pattern), round(step / _MONTH)
     if step > 30 * _DAY and abs(step - months * _MONTH) < 2 * _DAY:
         year, month = divmod(12 * time.year + time.month - 1 + steps * months, 12)
         day = 31 if (time + timedelta(1)).day == 1 else time.day

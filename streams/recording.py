@@ -107,13 +107,12 @@ class Recording:
     def pairs(self, *, times: bool = False) -> Iterator[Pair]:
         """The record from its start, a block at a time, with its time columns if they are asked for."""
         pairs = self._side_by_side(times or bool(self.clock)) if self.held is None else iter(self.held)
-        if self.skip:
-            pairs = _skipped(pairs, self.skip)
+        pairs = _skipped(_cut_at_gaps(pairs, self.clock) if self.clock else pairs, self.skip)
         if self.advance:
             early, late = tee(pairs)
             inputs = _skipped((Block(pair.x) for pair in early), self.advance)
             pairs = _zipped(inputs, (Block(pair.y, pair.times) for pair in late), pad=len(self.inputs))
-        return _cut_at_gaps(pairs, self.clock) if self.clock else pairs
+        return pairs
 
     def times_at(self, rows: Iterable[int]) -> dict[int, list[str]]:
         """The time cells of those of these rows that it has."""
@@ -175,7 +174,7 @@ class _Counted(Iterator[Block]):
 def _skipped(blocks: Iterator[Rows], samples: int) -> Iterator[Rows]:
     for block in blocks:
         if samples < len(block):
-            yield block[samples:]
+            yield block[samples:] if samples else block
         samples = max(samples - len(block), 0)
 
 

@@ -82,10 +82,11 @@ def test_a_piped_wav_is_read_to_its_end_whatever_length_its_header_makes_up(tmp_
     np.testing.assert_array_equal(read * 32768, samples.reshape(-1, 2))
 
 
+@pytest.mark.parametrize("subtype", ["PCM_24", "PCM_32", "DOUBLE"])
 @pytest.mark.parametrize(("container", "endian"), [("WAV", "FILE"), ("WAV", "BIG"), ("AU", "FILE")])
-def test_what_follows_the_samples_in_piped_audio_is_not_taken_for_sound(tmp_path, container, endian):
+def test_what_follows_the_samples_in_piped_audio_is_not_taken_for_sound(tmp_path, container, endian, subtype):
     file = io.BytesIO()
-    soundfile.write(file, noise(5000, 2), 8000, "PCM_24", endian, container)
+    soundfile.write(file, noise(5000, 2), 8000, subtype, endian, container)
     read = through_a_pipe(tmp_path, file.getvalue() + b"LIST\4\0\0\0INFO", format="wav")
     np.testing.assert_allclose(read, noise(5000, 2), atol=1e-6)
 
@@ -106,7 +107,7 @@ def test_raw_samples_are_read_from_a_pipe_and_need_their_rate(tmp_path):
         open_source(tmp_path / "in.raw", format="f32")
 
 
-@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "FLOAT", "ULAW"])
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW"])
 def test_wav_on_standard_output_is_a_wav(capsysbinary, subtype):
     with AudioWriter.open("-", AudioFormat(8000, 2, subtype)) as writer:
         writer.write(noise(100, 2)[:30])

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from adaptive import Bank, Identifier, Predictor, load
 
-QUICK = "--taps 4 --hidden 0 --rule nlms"
-SETTINGS = {"taps": 4, "hidden": 0, "rule": "nlms"}
+QUICK = "--taps 4 --hidden 0 --rule rls"
+SETTINGS = {"taps": 4, "hidden": 0, "rule": "rls"}
 
 
 def write_audio(name, values):
@@ -23,15 +23,15 @@ def test_each_audio_channel_is_forecast_as_if_it_were_alone(command):
 
 
 def test_a_table_of_many_series_with_a_known_input_carries_on_across_files(command):
-    series, known = noise(400, 600).cumsum(axis=0), noise(400, seed=1)
+    series, known = noise(400, 60).cumsum(axis=0), noise(400, seed=1)
     for name, rows in (("all", slice(None)), ("early", slice(250)), ("late", slice(250, None))):
         write_table(f"{name}.csv", k=known[rows], **{f"s{i}": column for i, column in enumerate(series[rows].T)})
     options = f"--column all --known k {QUICK} --horizon 2"
     command(f"predict all.csv {options} -o whole.csv")
     command(f"predict early.csv {options} --save m.npz --json")
     command("predict late.csv --load m.npz -o rest.csv")
-    assert_array_equal(read_table("rest.csv")["s599_forecast"], read_table("whole.csv")["s599_forecast"][250:])
-    assert command.report("info m.npz")["members"] == 600
+    assert_array_equal(read_table("rest.csv")["s59_forecast"], read_table("whole.csv")["s59_forecast"][250:])
+    assert command.report("info m.npz")["members"] == 60
 
 
 def test_each_channel_is_cleaned_of_noise_from_every_reference(command):

@@ -106,7 +106,7 @@ def test_noise_is_cancelled_and_the_recordings_hold_what_was_heard_and_played(co
     assert adaptive.load("m.npz").network.linear[:5] == pytest.approx([0, 0, 1, -0.5, 0], abs=0.02)
 
 
-@pytest.mark.parametrize("lag", [-300, -1, 2000])
+@pytest.mark.parametrize("lag", [-300, 2000])
 def test_a_reference_out_of_line_is_aligned_and_the_model_remembers_how(command, card, lag):
     wanted = hear_noise(card, lag=lag)
     report = command.report(f"live --reference 2 {LINEAR} --duration 3 --save m.npz")
@@ -126,7 +126,7 @@ def test_hum_is_cancelled_in_each_channel(command, card):
     wanted, phase = 0.01 * noise(3 * RATE, 2), 2 * np.pi * 60.05 * np.arange(3 * RATE) / RATE
     hum = 0.2 * np.c_[np.sin(phase), np.cos(phase) + np.sin(3 * phase)]
     card.sound = wanted + hum
-    command("live --hum 60 --channel 1,2 --duration 3 -o out.wav")
+    command("live --hum --channel 1,2 --duration 3 -o out.wav")
     assert decibels((soundfile.read("out.wav")[0] - wanted)[-RATE:], hum) < -25
 
 

@@ -45,7 +45,7 @@ def gaps(clock, times):
 def test_gaps_are_found_and_later_times_are_spelt_as_the_file_spells_them(pattern):
     clock, times = Clock(), spelt(pattern, [*range(30), *range(33, 60), *range(61, 70)])
     assert [gaps(clock, times[:57]), gaps(clock, times[57:])] == [{30: 3}, {0: 1}]
-    assert clock.after(times[-1], 200) == spelt(pattern, range(70, 270))
+    assert clock.after(times[-1], range(1, 201)) == spelt(pattern, range(70, 270))
 
 
 @pytest.mark.parametrize(
@@ -61,13 +61,13 @@ def test_gaps_are_found_and_later_times_are_spelt_as_the_file_spells_them(patter
 def test_later_times_follow_the_calendar_or_the_numbers(times, later):
     clock, rows = Clock(), [[time] for time in times.split()]
     assert gaps(clock, rows) == {}
-    assert clock.after(rows[-1], 2) == [[time] for time in later.split()]
+    assert clock.after(rows[-1], [1, 2]) == [[time] for time in later.split()]
 
 
 def test_a_date_that_may_be_either_way_round_is_not_guessed():
     clock, times = Clock(), spelt("%d/%m/%Y %H:%M", range(23), start=datetime(2024, 3, 1, 20))
     gaps(clock, times)
-    assert clock.after(times[-1], 2) == [["01/03/2024 23:50"], [""]]
+    assert clock.after(times[-1], [1, 2]) == [["01/03/2024 23:50"], [""]]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,11 @@ def test_a_date_that_may_be_either_way_round_is_not_guessed():
 )
 def test_timetables_and_stray_times_are_not_gaps(steps):
     assert gaps(Clock(), spelt("%Y-%m-%d %H:%M:%S", steps)) == {}
+
+
+def test_one_row_left_out_of_a_long_log_is_found():
+    clock, times = Clock(), [[f"{k / 100:.2f}"] for k in range(9001) if k != 7777]
+    assert [gaps(clock, times[start : start + 3000]) for start in (0, 3000, 6000)] == [{}, {}, {1777: 1}]
 
 
 def test_a_gap_of_years_is_shortened_by_whole_cycles():

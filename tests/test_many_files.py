@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,15 @@ import pytest
 import soundfile
 from commands import noise, start, write_table
 
-QUICK = "--taps 4 --hidden 0 --rule nlms"
+from adaptive.cli.many import workers
+
+QUICK = "--taps 4 --hidden 0 --rule rls"
+
+
+@pytest.fixture
+def in_threads(monkeypatch):
+    """For tests of what is done, and not where: a process takes seconds to start."""
+    monkeypatch.setattr(workers, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
 
 
 @pytest.fixture
@@ -66,7 +75,7 @@ def test_each_file_gets_the_result_of_a_lone_run_and_a_bad_one_fails_alone(comma
     assert sorted(os.listdir("models")) == ["a.npz", "b.npz", "c.npz"]
 
 
-def test_a_rerun_skips_only_what_the_same_settings_made_from_the_same_input(command, logs):
+def test_a_rerun_skips_only_what_the_same_settings_made_from_the_same_input(command, logs, in_threads):
     line = f"identify logs {QUICK} -o out --jobs 1"
     command(line)
     first = summary()
@@ -84,7 +93,7 @@ def test_a_rerun_skips_only_what_the_same_settings_made_from_the_same_input(comm
     assert sorted(contents("out")) == ["a.csv.stale", "b.csv", "c.csv"]
 
 
-def test_files_of_one_signal_are_identified_in_pairs_and_a_model_is_applied_to_each(command):
+def test_files_of_one_signal_are_identified_in_pairs_and_a_model_is_applied_to_each(command, in_threads):
     write_pairs(2)
     command(f"identify in0.wav out0.wav in1.wav out1.wav {QUICK} -o out --save out --jobs 1")
     assert [(name, float(row["nmse_db"]) < -40) for name, row in summary().items()] == [
@@ -95,7 +104,7 @@ def test_files_of_one_signal_are_identified_in_pairs_and_a_model_is_applied_to_e
     np.testing.assert_allclose(soundfile.read("played/in1.wav")[0][4:], soundfile.read("out1.wav")[0][4:], atol=2e-3)
 
 
-def test_folders_pair_their_files_by_name_and_one_without_a_partner_fails(command):
+def test_folders_pair_their_files_by_name_and_one_without_a_partner_fails(command, in_threads):
     write_pairs(3, one="noise/{}.wav", other="mic/{}.wav")
     Path("noise/1.wav").unlink()
     command(f"cancel mic --reference noise {QUICK} -o out --jobs 1", status=2)
@@ -105,7 +114,7 @@ def test_folders_pair_their_files_by_name_and_one_without_a_partner_fails(comman
     assert states("other") == ["done", "failed", "done"]
 
 
-def test_files_of_one_name_keep_outputs_apart_and_clear_of_the_summary(command, logs):
+def test_files_of_one_name_keep_outputs_apart_and_clear_of_the_summary(command, logs, in_threads):
     Path("more").mkdir()
     Path("logs/b.csv").rename("more/a.csv")
     Path("logs/c.csv").rename("more/summary.csv")
@@ -131,7 +140,7 @@ def test_a_bad_plan_is_refused_before_any_work(command, logs, line, message):
     assert contents("logs") == before and os.listdir() == ["logs"]
 
 
-LONG = "predict in0.wav in1.wav in2.wav in3.wav in4.wav in5.wav --taps 64 --hidden 64 --rule nlms"
+LONG = "predict in0.wav in1.wav in2.wav in3.wav in4.wav in5.wav --taps 40 --hidden 0 --rule rls"
 
 
 def is_being_written(folder):
@@ -190,16 +199,16 @@ def cluster(tmp_path_factory):
 
 
 def test_a_cluster_that_loses_a_worker_midway_gives_the_outputs_of_a_local_run(command, cluster):
-    address, workers = cluster
+    address, processes = cluster
     write_pairs(6, 50_000)
     command(f"{LONG} -o local")
 
     def end_a_worker():
         wait_for(lambda: len(list(Path("out").glob(".partial-*.wav"))) == 2)  # both are in the middle of a file
-        workers[0].kill()
+        processes[0].kill()
 
     threading.Thread(target=end_a_worker, daemon=True).start()
     command(f"{LONG} -o out --scheduler {address}")
-    assert workers[0].poll() is not None
+    assert processes[0].poll() is not None
     assert states() == ["done"] * 6
     assert contents("out") == contents("local")

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -26,19 +27,19 @@ _SIGNED_TIME = r"^[-+][\d.,:]+([eE][-+]?\d+)?$"
 class TableWriter:
     """Rows of numbers and text. NaN becomes an empty cell.
 
-    Spelling floats costs more than learning from them, so each block is written by a second thread while the
+    Spelling floats costs more than learning from them, so other threads spell two blocks at a time while the
     caller prepares the next.
     """
 
-    def __init__(self, file: io.BufferedIOBase, delimiter: str, scribe: Background) -> None:
-        self._file, self._delimiter, self._scribe = file, delimiter, scribe
+    def __init__(self, file: io.BufferedIOBase, delimiter: str, spellers: Executor, scribe: Background) -> None:
+        self._file, self._delimiter, self._spellers, self._scribe = file, delimiter, spellers, scribe
 
     @classmethod
     @contextmanager
     def open(cls, path: Location) -> Iterator[TableWriter]:
         """A writer to "-", or to a file that appears when the block ends well: tabs for .tsv, gzip for .gz."""
-        with writing(path) as file, Background() as scribe:
-            yield cls(file, "\t" if suffix(path) == ".tsv" else ",", scribe)
+        with writing(path) as file, ThreadPoolExecutor(2) as spellers, Background() as scribe:
+            yield cls(file, "\t" if suffix(path) == ".tsv" else ",", spellers, scribe)
 
     def write_header(self, names: Sequence[str]) -> None:
         line = io.StringIO()
@@ -69,12 +70,13 @@ class TableWriter:
             include_header=False, delimiter=self._delimiter, quoting_style=quoting, batch_size=8192
         )
 
-        def spell() -> None:
+        def spell() -> pa.Buffer:
             text = pa.BufferOutputStream()
             arrow.write_csv(table, text, options)
-            self._put(text.getvalue())
+            return text.getvalue()
 
-        self._scribe.do(spell)
+        spelt = self._spellers.submit(spell)
+        self._scribe.do(lambda: self._put(spelt.result()))
 
     def _put(self, data: bytes) -> None:
         self._file.write(data)
@@ -97,7 +99,8 @@ def _prepared(column: Column) -> tuple[pa.Array, bool]:
     if b" " in characters:
         column = compute.ascii_trim_whitespace(column)
     # Most time columns can be cleared at a glance: the signs sort before every digit and letter.
-    if not any(mark in characters for mark in b'=@",;\t\r\n') and (compute.min(column).as_py() or "") >= ".":
+    unsigned = not (b"-" in characters or b"+" in characters) or (compute.min(column).as_py() or "") >= "."
+    if unsigned and not any(mark in characters for mark in b'=@",;\t\r\n'):
         return column, False
     formula = compute.and_not(
         compute.match_substring_regex(column, _FORMULA), compute.match_substring_regex(column, _SIGNED_TIME)

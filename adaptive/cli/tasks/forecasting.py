@@ -85,10 +85,10 @@ class Forecasting(Task):
         self.details["horizon"] = model.horizon
         place = self._resume() if learn else {}
         self._bookmark = Bookmark(place if timed else None, slack=model.horizon * self.waits)
-        self._piped = recording.live
+        self._piped, self._absent = recording.live, 0
         if timed and not self._piped:
             recording = replace(recording, skip=self._bookmark.seek(recording))
-            self.recording = clocked(model, recording, place.get("time"), place.get("step"))
+            self.recording = clocked(model, recording, None if recording.skip else place.get("time"), place.get("step"))
         if learn:
             self.compare_with_linear(self._estimator)
         self.baselines.repeats[LAST_VALUE] = Lag(model.horizon, self._width)
@@ -108,6 +108,7 @@ class Forecasting(Task):
         coverage = self._coverage if self.tabulated else None
         if pair.gap:
             self._schedule.advance(pair.absent(), coverage)
+            self._absent += pair.gap
         issued, due = self._schedule.advance(pair, coverage)
         if not self._piped:
             self._bookmark.move(pair)
@@ -134,7 +135,8 @@ class Forecasting(Task):
 
         future = schedule.future(len(self.recording.inputs), self._coverage if self.tabulated else None)
         last, unknown = self._bookmark.time(), np.full((len(future) - supplied, self._width), np.nan)
-        times = clock.after(last, len(unknown)) if clock else [[]] * len(unknown)
+        ahead = range(1, len(unknown) + 1)[0 if self.tabulated else -1 :]
+        times = clock.after(last, ahead) if clock else [[]] * len(ahead)
         self._describe(future[-1, : self._width], " ".join(filter(None, [last, *times][-1])))
         if not self.tabulated:
             return None
@@ -172,11 +174,11 @@ class Forecasting(Task):
             )
 
     def complete(self, report: Report) -> None:
-        skipped, absent = self.recording.skip, self.recording.clock.absent if self.recording.clock else 0
+        skipped, absent = self.recording.skip, self._absent
         self.details |= {"skipped": skipped, "absent": absent}
         if skipped:
             rest = "" if report.samples else ", and there are no more"
             report.remarks.append(f"The model has seen the first {counted(skipped, 'row')} before{rest}.")
         if absent:
-            report.remarks.append(f"Gaps in time leave out {counted(absent, 'row')}, taken as missing samples.")
+            report.remarks.append(f"Gaps in time were bridged by {counted(absent, 'missing sample')}.")
         super().complete(report)
