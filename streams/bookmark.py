@@ -22,6 +22,7 @@ class Bookmark:
         self._note = note or {"time": [], "rows": 0, "values": []}
         self._keep, self._rows = _ROWS + slack, 0
         self._latest: deque[Pair] = deque()
+        self.disputed = False  # a recording has the marked date, with other values
 
     def seek(self, recording: Recording) -> int:
         """How many rows of this recording were read before: those up to the marked one, if it holds that."""
@@ -40,6 +41,7 @@ class Bookmark:
                 if alike and (dated or (len(lead) == len(values) and start + row + 1 != recording.frames)):
                     self._rows = start + row + 1
                     return self._rows
+                self.disputed = dated
             start += len(pair)
         return 0
 

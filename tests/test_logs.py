@@ -147,7 +147,15 @@ def test_another_sensors_log_with_the_same_times_is_all_new(command, time):
     write_log("first.csv", ROWS[:250], time)
     write_table("other.csv", time=time, level=LEVEL + 1)
     command(f"predict first.csv {OPTIONS} --save m.npz")
-    assert command.report("predict other.csv --load m.npz")["samples"] == 400
+    report = command.report("predict other.csv --load m.npz")
+    assert report["samples"] == 400 and ("other values" in str(report["remarks"])) == isinstance(time[0], str)
+
+
+def test_a_model_saved_without_a_table_keeps_the_intervals_of_its_last_forecasts(command):
+    write_log("log.csv", ROWS)
+    command.report(f"predict log.csv {OPTIONS} --save m.npz")
+    command("predict log.csv --load m.npz -o out.csv")
+    assert np.isfinite(read_table("out.csv")["low"]).tolist() == [True] * 3
 
 
 def test_rows_that_only_supplied_the_future_are_read_again_once_they_have_values(command):

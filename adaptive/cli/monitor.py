@@ -1,38 +1,77 @@
-"""Watches a live stream: records it, shows how it is going, and reports how it went."""
+"""Follows a live stream: records it, shows how it is going, and reports how it went."""
 
+import itertools
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from adaptive.cli.console import say
+from adaptive.cli.console import Watch, say
 from adaptive.cli.report import MODEL, Report
 from adaptive.cli.tasks.estimating import shift_of
-from streams.audio import AudioWriter
+from streams.audio import AudioFormat, AudioWriter
 from streams.meters import ErrorMeter, decibels
 
 if TYPE_CHECKING:
     from adaptive.live import Audio, Live
 
+TICK = 0.1  # seconds between looks at the stream
+STALLED = 10.0  # seconds without a frame, after which the device has gone
 FLOOR = -90.0  # dB of full scale, below which a meter is empty
 BAR = 30  # characters
 
 
 class Monitor:
-    def __init__(self, live: "Live") -> None:
-        self._live = live
+    def __init__(self, live: "Live", length: int) -> None:
+        """It stops after `length` frames."""
+        self._live, self._length = live, length
         self.samples = self._lost = 0
         self._meter = ErrorMeter(live.outputs)
         self._levels: dict[str, float] = {}  # of the latest stretch, in dB of full scale
         self._logged = 0  # seconds
         self._show: Callable[[], None] = self._log
 
-    def add(self, audio: "Audio", length: int, played: AudioWriter | None, heard: AudioWriter | None) -> None:
-        """Take in the next stretch, up to `length` frames in all."""
+    def follow(
+        self, opening: AbstractContextManager[Any], watch: Watch, output: str | None, input: str | None
+    ) -> Exception | None:
+        """Open the stream, and record it to these files until it ends. Return the fault, if one ended it."""
+        live = self._live
+        with ExitStack() as stack:
+            played, heard = (
+                stack.enter_context(AudioWriter.open(path, AudioFormat(int(live.rate), channels), self._length))
+                if path
+                else None
+                for path, channels in ((output, live.outputs), (input, len(live.channels + live.reference)))
+            )
+            stream = stack.enter_context(opening)
+            say(f"{self._title()}, at {live.rate:g} Hz.")
+            stack.enter_context(self._showing())
+            for _ in itertools.chain(watch.until_stopped(self._ticks(stream)), [None]):
+                self._add(live.read(), played, heard)
+                if self.samples >= self._length:
+                    return None
+            if watch.stopped:
+                return None
+            if live.status.muted:
+                return ArithmeticError("the model diverged and was silenced: it is unstable when fed its own outputs")
+            return OSError("the audio device stopped; all that was recorded and learnt until then is kept")
+
+    def _ticks(self, stream: Any) -> Iterator[int]:
+        """Wake now and then, with the count of frames, for as long as audio flows."""
+        frames, moved = 0, time.monotonic()
+        while stream.active and time.monotonic() - moved < STALLED and not (status := self._live.status).muted:
+            if status.frames > frames:
+                frames, moved = status.frames, time.monotonic()
+            time.sleep(TICK)
+            yield frames
+
+    def _add(self, audio: "Audio", played: AudioWriter | None, heard: AudioWriter | None) -> None:
         self._lost += audio.lost
-        signal, reference, output = (part[: length - self.samples] for part in audio[:3])
+        signal, reference, output = (part[: self._length - self.samples] for part in audio[:3])
         if not len(output):
             return
         self.samples += len(output)
@@ -47,7 +86,7 @@ class Monitor:
         self._show()
 
     @contextmanager
-    def showing(self) -> Iterator[None]:
+    def _showing(self) -> Iterator[None]:
         """Meters on a terminal; elsewhere a line a second."""
         if not sys.stderr.isatty():
             yield
@@ -60,22 +99,28 @@ class Monitor:
             self._show = lambda: display.update(self._meters(), refresh=True)
             yield
 
-    def report(self, title: str, written: list[str]) -> Report:
+    def report(self) -> Report:
         live = self._live
         report = Report(
             command="live",
-            title=title,
+            title=self._title(),
             model=repr(live.model),
-            names=[str(channel + 1) for channel in range(live.outputs)] if live.plays else _numbers(live.channels),
+            names=_numbers(list(range(live.outputs)) if live.plays else live.channels),
             samples=self.samples,
             rate=int(live.rate),
             clipped=live.status.clipped,
             scored_from=self._meter.scored_from,
             scores=self._meter.scores(),
-            written=written,
+            details=asdict(live.status) | {"delay": shift_of(live.model)},
         )
         report.remarks += self._remarks(report.nmse_db)
         return report
+
+    def _title(self) -> str:
+        own, reference = (",".join(_numbers(part)) for part in (self._live.channels, self._live.reference))
+        if reference:
+            return f"Cleaning channel {own}, with channel {reference} as the reference"
+        return f"Playing channel {own} through the model" if self._live.plays else f"Cleaning channel {own} of hum"
 
     def _remarks(self, change: float) -> Iterator[str]:
         live, status = self._live, self._live.status

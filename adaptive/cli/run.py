@@ -30,7 +30,8 @@ def run(task: Task, reading: ReadOptions, outputs: Outputs, watch: Watch) -> Rep
     see_it_through = not recording.live and bool(outputs.save or outputs.plot)
     try:
         with open_sink(task, path, reading) as sink, task.baselines.compiled_meanwhile():
-            task.tabulated = sink.tabulated or bool(outputs.plot)
+            # A saved model holds the intervals of the forecasts in flight, for the next run's table.
+            task.tabulated = sink.tabulated or bool(outputs.plot or (outputs.save and not recording.live))
             task.rehearse(watch)
             fault = _stream(task, sink, tally, watch, see_it_through)
             if (future := task.finish()) and sink.tabulated:

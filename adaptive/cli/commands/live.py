@@ -1,12 +1,9 @@
 """`adaptive live`: run a model between a sound card's input and its output."""
 
-import itertools
 import math
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,21 +16,19 @@ from adaptive.cli.monitor import Monitor
 from adaptive.cli.options import Flag, ModelOptions, Outputs, check_output, counts
 from adaptive.cli.report import Report
 from adaptive.cli.tasks.cancelling import Cancelling
-from adaptive.cli.tasks.estimating import shift_of, shifted
+from adaptive.cli.tasks.estimating import shifted
 from streams import checks, devices
 from streams.alignment import bulk_delay
-from streams.audio import AudioFormat, AudioWriter, container_for
+from streams.audio import container_for
 from streams.pipes import STANDARD
 
 if TYPE_CHECKING:
     from adaptive.live import Live
 
 # All in seconds.
-TICK = 0.1  # between looks at the stream
 LISTENING = 1.0  # to measure the reference's delay
 HUM_LISTENING = 2.0  # to tell one mains from the other
 MOST_LATENCY = 0.1  # that may be added, unasked, to wait for a reference that comes late
-STALLED = 10.0  # without a frame, after which the device has gone
 
 Listening = Parameter(group="Devices")
 Keeping = Parameter(group="Results")
@@ -75,29 +70,20 @@ class Session(Noise):
     def run(self, watch: Watch) -> Report:
         self._check()
         live = self._prepare()
-        monitor, fault = Monitor(live), None
         length = math.ceil(self.duration * live.rate) if self.duration else sys.maxsize
+        monitor = Monitor(live, length)
         try:
-            with ExitStack() as stack:
-                played = _recorder(stack, self.output, live.rate, live.outputs, length)
-                heard = _recorder(stack, self.record_input, live.rate, len(live.channels + live.reference), length)
-                stream = stack.enter_context(live.stream(self.device, self.output_device or self.device, self.block))
-                say(f"{_title(live)}, at {live.rate:g} Hz.")
-                stack.enter_context(monitor.showing())
-                for _ in itertools.chain(watch.until_stopped(_ticks(live, stream)), [None]):
-                    monitor.add(live.read(), length, played, heard)
-                    if monitor.samples >= length:
-                        break
-                else:
-                    fault = None if watch.stopped else _fault(live)
+            stream = live.stream(self.device, self.output_device or self.device, self.block)
+            fault = monitor.follow(stream, watch, self.output, self.record_input)
         finally:
             if self.save and monitor.samples:
-                _save(live, self.save)
+                if not live.plays:
+                    live.model.notes |= {"command": Cancelling.command, "rate": int(live.rate)}
+                live.model.save(self.save)
         if fault:
             raise fault
-        written = [file for file in (self.output, self.record_input, self.save) if file and file != STANDARD]
-        report = monitor.report(_title(live), written)
-        report.details |= asdict(live.status) | {"delay": shift_of(live.model)}
+        report = monitor.report()
+        report.written = [file for file in (self.output, self.record_input, self.save) if file and file != STANDARD]
         return report
 
     def _check(self) -> None:
@@ -146,16 +132,6 @@ class Session(Noise):
         return self.model.make("Identifier", saved)
 
 
-def _recorder(stack: ExitStack, path: str | None, rate: float, channels: int, length: int) -> AudioWriter | None:
-    return stack.enter_context(AudioWriter.open(path, AudioFormat(int(rate), channels), length)) if path else None
-
-
-def _save(live: "Live", path: str) -> None:
-    if not live.plays:
-        live.model.notes |= {"command": Cancelling.command, "rate": int(live.rate)}
-    live.model.save(path)
-
-
 def _channels(option: str, text: str | None) -> list[int]:
     """Users count channels from 1, and the library from 0."""
     given = [] if text is None else counts(option, text)
@@ -179,29 +155,6 @@ def _measured_lag(
             f"Are the channels swapped? To accept the wait, give --delay {lag - taps // 4}"
         )
     return lag
-
-
-def _title(live: "Live") -> str:
-    own, reference = (",".join(str(channel + 1) for channel in part) for part in (live.channels, live.reference))
-    if reference:
-        return f"Cleaning channel {own}, with channel {reference} as the reference"
-    return f"Playing channel {own} through the model" if live.plays else f"Cleaning channel {own} of hum"
-
-
-def _ticks(live: "Live", stream: Any) -> Iterator[int]:
-    """Wake now and then, with the count of frames, for as long as audio flows."""
-    frames, moved = 0, time.monotonic()
-    while stream.active and time.monotonic() - moved < STALLED and not (status := live.status).muted:
-        if status.frames > frames:
-            frames, moved = status.frames, time.monotonic()
-        time.sleep(TICK)
-        yield frames
-
-
-def _fault(live: "Live") -> Exception:
-    if live.status.muted:
-        return ArithmeticError("the model diverged and was silenced: it is unstable when fed its own outputs")
-    return OSError("the audio device stopped; all that was recorded and learnt until then is kept")
 
 
 def live(*, session: Session = Session()) -> int:

@@ -179,6 +179,8 @@ class Forecasting(Task):
         if skipped:
             rest = "" if report.samples else ", and there are no more"
             report.remarks.append(f"The model has seen the first {counted(skipped, 'row')} before{rest}.")
+        elif self._bookmark.disputed:
+            report.remarks.append("The model has seen some of these times with other values, so every row was learnt.")
         if absent:
             report.remarks.append(f"Gaps in time were bridged by {counted(absent, 'missing sample')}.")
         super().complete(report)
