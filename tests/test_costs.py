@@ -5,8 +5,9 @@ import pytest
 from commands import noise
 
 from adaptive import Network
-from adaptive.batch.costs import Cost, FreeRunCost
+from adaptive.batch.costs import Cost
 from adaptive.batch.record import Record
+from adaptive.batch.runs import FreeRunCost
 
 LAGS = [[0, 2], [1, 2], [1, 2]]  # an input and two targets
 STEPS = 16

@@ -8,9 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from adaptive import LMS, Bank, Identifier, Network, Predictor, load
-from adaptive.batch.costs import FreeRunCost
 from adaptive.batch.record import Record
-from adaptive.batch.recurrence import RecurrentCost
+from adaptive.batch.runs import FreeRunCost, RecurrentCost
 from adaptive.cli import main
 from adaptive.kernels.recurrent import leaks
 from streams import TappedDelayLine

@@ -5,7 +5,6 @@ the paper, level off early and would need kernels of their own.
 """
 
 import dataclasses
-from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +16,10 @@ from .descent import Trial, descend
 from .objective import Objective
 from .options import Options
 from .record import Record
+from .training import TINY, VALIDATION, train
 
+WORK = 6e11  # operations, for the growing
+EXAMPLES = 6000  # that it grows on
 MOST_UNITS = 64
 CANDIDATES = 6
 PATIENCE = 6  # units that bring nothing before it stops
@@ -27,21 +29,42 @@ EXACT = 1e-14  # a mean squared error, in scaled units
 DECAY = 1e-4  # a tuned decay would take what the network cannot fit yet for noise
 
 
-def grow(
-    network: Network, training: Cost, validation: Cost | None, options: Options, work: float, report: Callable[[], None]
-) -> list[float]:
+def cascade(network: Network, costs: list[Cost], options: Options) -> None:
+    """Grow the network, and then `train` it from there."""
+    options = dataclasses.replace(options, decay=DECAY if options.decay is None else options.decay)
+    work = options.effort * WORK
+    with costs[0].meter.reporting(options.progress, work):
+        growth = _grow(network, *_split(costs[0], options.validation, network.seed), options, work)
+    finish = dataclasses.replace(options, method="lm", resume=True, validation=0, progress=False)
+    train(network, [cost.reshaped(network.shape) for cost in costs], finish)
+    network.history |= {"method": "cascade", "growth": growth}
+
+
+def _split(cost: Cost, share: float | None, seed: int) -> tuple[Cost, Cost | None]:
+    """The costs to grow on and to validate on."""
+    generator = np.random.default_rng(seed)
+    if share is None:
+        share = 0 if len(cost.examples) < 3 * TINY else VALIDATION
+    parts = list(cost.split(share))
+    if not cost.record.reach:  # a table may be sorted, and its last rows unlike the rest
+        shuffled = np.split(generator.permutation(cost.examples), [len(parts[0].examples)])
+        parts = [cost.on(np.sort(examples)) for examples in shuffled]
+    training, validation = (part.thinned(EXAMPLES, generator) for part in parts)
+    return training, validation if validation.count else None
+
+
+def _grow(network: Network, training: Cost, validation: Cost | None, options: Options, work: float) -> list[float]:
     """Leave the best size and its weights in `network`. Returns the error with no units, with one, and so on."""
     generator, limit = np.random.default_rng(network.seed), training.meter.operations + work
-    decay = DECAY if options.decay is None else options.decay
     shape = dataclasses.replace(network.shape, hidden=())
     weights, errors = np.zeros(shape.size), []
     best, least = (shape, weights), np.inf
     while True:
         cost, free = training.reshaped(shape), shape.trainable(network.bypass)
-        trial = Trial(Objective(cost, free, decay, generator), weights[free])
+        trial = Trial(Objective(cost, free, options.decay, generator), weights[free])
         trial.objective.damping = 1e-5  # all but the new unit start at a minimum
         if free.any():
-            trial = descend(trial, None, Options(), work / 8, options.iterations or 30, report)
+            trial = descend(trial, work / 8, options.iterations or 30)
         errors.append(trial.error(validation.reshaped(shape)) if validation else _predicted_error(trial))
         units = len(errors) - 1
         if (errors[-1] < PROGRESS * least and (units or network.bypass)) or (least == np.inf and units):
@@ -84,7 +107,7 @@ def _best_candidate(network: Network, trial: Trial, generator: np.random.Generat
             bias[:] = -inner @ row
         weights[: inner.size + 1] *= 1.5**index
         start = Trial(Objective(cost, unit.free, 0.01, generator), weights[unit.free])
-        candidates.append(descend(start, None, Options(), np.inf, 6, lambda: None))
+        candidates.append(descend(start, np.inf, 6))
     inner, bias, *outer = unit.shape.split(min(candidates, key=lambda candidate: candidate.error(cost)).whole)
     return [inner, bias, *(spread * block for block in outer)]
 

@@ -9,9 +9,9 @@ from streams.checks import Floats
 from ..kernels.classification import SoftmaxSweep
 from ..network import Network
 from .costs import Cost
+from .fitting import minimise
 from .options import Options
 from .record import Record
-from .training import train
 
 SMALL = 120  # weights, up to which Levenberg-Marquardt is quick; it chooses the decay better than L-BFGS can
 ITERATIONS = 100  # of L-BFGS: the classes settle long before the odds do
@@ -36,5 +36,5 @@ def fit_classes(network: Network, rows: Floats, memberships: Floats, lags: list[
     defaults: dict[str, Any] = {"validation": 0.0}  # the rows of a table are often sorted by class
     if network.shape.size > SMALL and "method" not in settings:
         defaults |= {"method": "lbfgs", "iterations": ITERATIONS}
-    network.history = train(network, CrossEntropy(network.shape, record), Options.named(defaults | settings))
+    minimise(network, [CrossEntropy(network.shape, record)], Options.named(defaults | settings))
     return network

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -13,27 +12,15 @@ from scipy.linalg.lapack import dtpqrt
 
 from streams.checks import Floats
 
-from ..kernels.free_run import FreeSweep
 from ..kernels.layers import Shape
 from ..kernels.pointers import FLOATS, pointer_to
 from ..kernels.sweep import DESCEND, JUDGE, Sweep
 from .record import Examples, Record
+from .work import CALL, Meter
 
 EXAMPLES = pointer_to(np.int32)
 CHUNK = 2**17  # entries of the Jacobian held at a time
 CAUTION = 3.0  # units turn towards whatever noise they can fit, so the evidence alone asks for too little decay
-PERSISTENCE = 30  # the most samples that count as one
-CALL = 3e5  # the operations that a call from Python is worth
-
-
-@dataclass
-class Meter:
-    """Counts work, in the operations that a matrix product would do in the same time.
-
-    Training is budgeted by this and not by a clock, so that its result depends on the seed alone.
-    """
-
-    operations: float = 0.0
 
 
 class Cost:
@@ -64,7 +51,13 @@ class Cost:
     @property
     def work(self) -> float:
         """The operations in one `gradient`. A `value` takes half as many."""
-        return CALL + len(self.examples) * (8 * self._weights.size + 1200)
+        return CALL + len(self.examples) * self._step_work
+
+    @property
+    def enough_rows(self) -> float:
+        """Of J, for J'J. The gradient is exact, so an estimate changes the path but not the minimum."""
+        size = self.shape.size
+        return min(self.count, max(32 * size, 8 * self.work / size**2))
 
     def on(self, examples: Examples) -> Self:
         """The same cost on other examples, in ascending order."""
@@ -148,6 +141,10 @@ class Cost:
         """The examples, in the groups that the kernel takes."""
         return np.split(self.examples, range(self.steps, len(self.examples), self.steps))
 
+    @property
+    def _step_work(self) -> float:
+        return 8 * self._weights.size + 1200
+
     def _caution(self, weights: Floats) -> float:
         return self.caution
 
@@ -164,70 +161,6 @@ class Cost:
                 self._weights[:] = weights
                 total += self._measure(self.record.samples, run, len(run), task)
         return total if total < np.inf else np.inf
-
-
-class FreeRunCost(Cost):
-    """The errors of free runs of up to `steps` samples, each of which starts from measured targets.
-
-    Where it can, a run begins `head_start` samples sooner, and of those only the first error counts.
-    """
-
-    kernel: type[Sweep] = FreeSweep
-    stage = "free run"
-
-    def __init__(
-        self, shape: Shape, record: Record, steps: int, meter: Meter | None = None, head_start: int = 0
-    ) -> None:
-        self.steps, self.head_start = steps + head_start, head_start
-        self._fed = record.lags[-shape.outputs :]
-        super().__init__(shape, record, meter)
-
-    @property
-    def work(self) -> float:
-        return 1.8 * super().work + CALL / 6 * len(self.runs)
-
-    @cached_property
-    def runs(self) -> list[Examples]:
-        """Noise in the measured taps sets off a transient that a long run would not have, so runs start early."""
-        known, runs = self.record.examples, []
-        for span in self._spans():
-            at = known.searchsorted(span[0])
-            recording = self.record.starts.searchsorted(span[0], "right") - 1
-            early = known.searchsorted(np.int32(max(span[0] - self.head_start, self.record.starts[recording])))
-            runs.append(span if early == at else np.insert(span, 0, known[early]))
-        return runs
-
-    def thinned(self, count: float, generator: np.random.Generator) -> Self:
-        spans = list(self._spans())
-        kept = spread(len(spans), len(spans) * count / len(self.examples), generator)
-        return self.on(np.concatenate([spans[at] for at in np.arange(len(spans))[kept]]))
-
-    def _spans(self) -> Iterator[Examples]:
-        for rest in self.record.by_recording(self.examples):
-            while rest.size:
-                span, rest = np.split(rest, [rest.searchsorted(rest[0] + self.steps - self.head_start)])
-                yield span
-
-    def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
-        jacobian = self._sweep.bind(FreeSweep.jacobian_from, FLOATS, types.intp, EXAMPLES, types.intp, FLOATS)
-        self._weights[self._places] = weights
-        self.meter.operations += self.count * self._weights.size * (8 + 3 * sum(map(len, self._fed)))
-        for run in self.runs:
-            chunk = run[spread(len(run), share * len(run), generator)]
-            slopes = np.empty((len(chunk) * self.shape.outputs, self.shape.size))
-            jacobian(self.record.samples, int(run[0]), chunk, len(chunk), slopes)
-            yield slopes
-
-    def _caution(self, weights: Floats) -> float:
-        """The errors of a free run are correlated, so they tell less than their count: as if they were larger."""
-        self._total((weights, JUDGE), runs=[max(self.runs, key=len)])
-        errors = self._sweep.blame.reshape(self.steps, -1)[: max(map(len, self.runs))]
-        likeness = np.vdot(errors[1:], errors[:-1]) / (np.vdot(errors, errors) + 1e-300)
-        return float(np.clip((1 + likeness) / (1 - likeness), self.caution, PERSISTENCE))
-
-    def _build(self) -> Sweep:
-        fields = FreeSweep.fields(self.shape, self._fed, self.steps)
-        return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, self.steps, **fields)
 
 
 def stacked(root: Floats, rows: Floats) -> Floats:

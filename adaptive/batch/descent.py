@@ -1,8 +1,8 @@
 """One run of an optimiser, watched: its costs are recorded, and it is stopped when more would not help."""
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from .costs import Cost
 from .methods import optimise
 from .objective import Objective
 from .options import Options
+
+DEFAULTS = Options()
 
 
 class Point(NamedTuple):
@@ -30,6 +32,7 @@ class Trial:
     objective: Objective
     weights: Floats
     path: list[Point] = field(default_factory=list)
+    stalled: bool = False  # whether its last descent ended for want of progress
 
     @property
     def whole(self) -> Floats:
@@ -39,7 +42,7 @@ class Trial:
         return 2 * cost.value(self.whole) / cost.count
 
     def on(self, cost: Cost) -> "Trial":
-        return Trial(self.objective.on(cost), self.weights, self.path)
+        return replace(self, objective=self.objective.on(cost))
 
 
 class _Stop(Exception):
@@ -47,17 +50,19 @@ class _Stop(Exception):
 
 
 def descend(
-    start: Trial, check: Cost | None, options: Options, work: float, iterations: float, report: Callable[[], None]
+    start: Trial, work: float, iterations: float = math.inf, check: Cost | None = None, options: Options = DEFAULTS
 ) -> Trial:
     """Optimise for at most so much `work` and so many `iterations`. The result is where `check` was least."""
     objective, path = start.objective.on(start.objective.cost), list(start.path)
     cost, limit = objective.cost, objective.cost.meter.operations + work
     patience = np.inf if options.iterations else 16 if options.method == "lm" else 100
+    if start.stalled:  # more data seldom moves it far, and each iteration on them costs more
+        patience /= 4
     best, least = start, start.error(check) if check else np.inf
-    mark, marked = np.inf, 0  # the error at the last real progress, and its iteration
+    mark, marked, stalled = np.inf, 0, False  # the error at the last real progress, and its iteration
 
     def watch(weights: Floats, value: float) -> None:
-        nonlocal best, least, mark, marked
+        nonlocal best, least, mark, marked, stalled
         trial = Trial(objective.on(cost), weights.copy())
         training = max(0.0, 2 * float(value - objective.penalty(weights)) / cost.count)
         error = trial.error(check) if check else training
@@ -67,10 +72,11 @@ def descend(
             best, least = trial, error
         if error < 0.999 * mark or (not check and error > 1.001 * mark):  # a growing decay raises the error
             mark, marked = error, done
-        report()
-        if done >= iterations or cost.meter.operations >= limit or done - marked >= max(patience, marked / 2):
+        cost.meter.report()
+        stalled = done - marked >= max(patience, marked / 2)
+        if stalled or done >= iterations or cost.meter.operations >= limit:
             raise _Stop
 
     with contextlib.suppress(_Stop), np.errstate(all="ignore"):  # a step that overflows is simply refused
         optimise(objective, start.weights, watch, options)
-    return Trial(best.objective, best.weights, path)
+    return Trial(best.objective, best.weights, path, stalled)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ..network import Network
-from .costs import Cost, FreeRunCost
+from .cascade import cascade
+from .costs import Cost
 from .options import Options
 from .record import Record, Recording
-from .recurrence import RecurrentCost
+from .runs import FreeRunCost, RecurrentCost
 from .training import train
 
 FREE_RUN = 1024
@@ -37,15 +39,20 @@ def fit(
     if shape.context:
         memory = RecurrentCost(shape, record)
         free_runs = [RecurrentCost(shape, record, steps, True, memory.meter) for steps in runs[-1:]]
-        network.history = train(network, memory, options, free_runs)
+        minimise(network, [memory, *free_runs], options)
         network._settle()
         return network
-    cost = Cost(network.shape, record)
-    refinements = [FreeRunCost(network.shape, record, steps, cost.meter, steps // 16) for steps in runs]
-    network.history = train(network, cost, options, refinements)
+    cost = Cost(shape, record)
+    minimise(network, [cost, *(FreeRunCost(shape, record, steps, cost.meter, steps // 16) for steps in runs)], options)
     unasked = (options.method, options.free_run, options.iterations) == ("lm", None, None)
-    forecaster = not simulator and any(lags[-shape.outputs :])
+    forecaster = not simulator and any(record.fed)
     return _steadied(network, cost, options) if unasked and forecaster and shape.hidden else network
+
+
+# On matrices this small, BLAS threads cost more than they gain, and would make the result depend on the cores.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def minimise(network: Network, costs: list[Cost], options: Options) -> None:
+    (cascade if options.method == "cascade" else train)(network, costs, options)
 
 
 def _steadied(network: Network, cost: Cost, options: Options) -> Network:
@@ -62,14 +69,14 @@ def _steadied(network: Network, cost: Cost, options: Options) -> Network:
     steps = min(STEADYING * min(record.lags[-1]), FREE_RUN)
     refined = network._holding(network._function.copy())
     brief = Options(effort=options.effort / 4, decay=options.decay, resume=True, progress=False)
-    train(refined, FreeRunCost(shape, record, steps), brief)
+    minimise(refined, [FreeRunCost(shape, record, steps)], brief)
     cheap = cost.value(refined.weights) < 4 * cost.value(network.weights)
     return refined if cheap and is_steady(refined) else network
 
 
 def _runs(record: Record, simulator: bool, options: Options) -> list[int]:
     """The length of the free runs in each stage of refinement."""
-    feedback = any(record.lags[-record.outputs :])
+    feedback = any(record.fed)
     if options.free_run and not feedback:
         raise ValueError("free_run needs a model with feedback taps; this one has none")
     if options.free_run and options.method == "widrow-hoff":

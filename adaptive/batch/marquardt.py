@@ -27,7 +27,7 @@ MAX_WEIGHTS = 4200
 def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> None:
     cost = objective.cost
     factor_for: Callable[[float], Floats | None]
-    reached, rows = objective.value(weights), curvature_rows(cost)
+    reached, rows = objective.value(weights), cost.enough_rows
     for iteration in itertools.count(1):
         # With no noise to hide them, the errors in J'J hold the descent back: first of sampling, then of rounding.
         clean = reached < CLEAN * cost.count and rows * cost.shape.size**2 < 1e10
@@ -62,16 +62,10 @@ def levenberg_marquardt(objective: Objective, weights: Floats, watch: Watch) -> 
         watch(weights, reached)
 
 
-def curvature_rows(cost: Cost) -> float:
-    """How many rows of J go into J'J. The gradient is exact, so an estimate changes the path but not the minimum."""
-    size = cost.shape.size
-    return min(cost.count, max(32 * size, 8 * cost.work / size**2))
-
-
 def iteration_work(cost: Cost) -> float:
     """The operations in a typical iteration."""
     size = cost.shape.size
-    return curvature_rows(cost) * size * (size + 40) + 1.5 * size**3 + 10 * cost.work
+    return cost.enough_rows * size * (size + 40) + 1.5 * size**3 + 10 * cost.work
 
 
 def _bend(

@@ -11,7 +11,7 @@ from streams.checks import Floats
 from ..kernels.loop import LEARN
 from ..network import Network
 from ..rules import LMS
-from .marquardt import MAX_WEIGHTS, curvature_rows, levenberg_marquardt
+from .marquardt import MAX_WEIGHTS, levenberg_marquardt
 from .objective import Objective, Watch
 from .options import Options
 
@@ -184,7 +184,7 @@ def _whitener(objective: Objective) -> Callable[[Floats], Floats]:
 def _diagonal(objective: Objective, weights: Floats) -> Floats:
     """Of J'J."""
     cost = objective.cost
-    share = curvature_rows(cost) / cost.count
+    share = cost.enough_rows / cost.count
     cost.meter.operations += 2 * share * cost.work * cost.shape.outputs
     chunks = cost.slopes(objective.whole(weights), share, objective.generator)
     return np.sum([np.einsum("ij,ij->j", slopes, slopes) for slopes in chunks], axis=0)[objective.free] / share

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,20 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from streams.checks import Floats
 
-from .costs import CALL, Cost, stacked
+from .costs import Cost, stacked
+from .work import CALL
 
 Watch = Callable[[Floats, float], None]  # hears the weights and their cost after each iteration, and raises to stop
 
 FIRST_DECAY = 0.1
 FIRST_DAMPING = 1e-3
+
+
+class Assessment(NamedTuple):
+    """How well a network should do on new data, judged from its training data alone."""
+
+    effective_parameters: float
+    fpe: float | None  # None where the network can fit any targets, so that its errors tell nothing
 
 
 class Objective:
@@ -61,7 +69,7 @@ class Objective:
         value, gradient = self.cost.gradient(self.whole(weights), None if anchor is None else self.whole(anchor))
         return value + self.penalty(weights), gradient[self.free] + self.decay * weights
 
-    def curvature(self, weights: Floats, rows: float = np.inf) -> Floats:
+    def curvature(self, weights: Floats, rows: float) -> Floats:
         """J'J, without the decay."""
         curvature = self.cost.curvature(self.whole(weights), rows, self.generator)
         return curvature if self.free.all() else curvature[np.ix_(self.free, self.free)]
@@ -93,6 +101,22 @@ class Objective:
                 upper = dpotri(factor, overwrite_c=True)[0]
                 return upper + np.triu(upper, 1).T
         return np.eye(len(curvature))  # the slopes have overflowed, or are all zero
+
+    def assess(self, weights: Floats, curvature: Floats | None = None) -> Assessment:
+        """With M = J'J (J'J + decay)⁻¹: tr M, and the final prediction error (N + tr M²) / (N + tr M² - 2 tr M) e².
+
+        The whole matrix counts: taps are correlated, so its diagonal alone would count far too many parameters.
+        """
+        cost = self.cost
+        with np.errstate(all="ignore"):
+            if curvature is None:
+                curvature = self.curvature(weights, cost.enough_rows)
+            influence = np.nan_to_num(curvature @ self.covariance(curvature))
+            first, second = np.trace(influence), np.einsum("ij,ji", influence, influence)
+            cost.meter.operations += 2 * len(weights) ** 3
+            left = cost.count + second - 2 * first
+            fpe = 2 * cost.value(self.whole(weights)) / cost.count * (cost.count + second) / left
+        return Assessment(float(first), float(fpe) if left > 1e-3 and np.isfinite(fpe) else None)
 
     def tune(self, weights: Floats, curvature: Floats) -> None:
         """Move each decay towards noise * effective parameters / Σ w², where the evidence peaks (MacKay 1992).

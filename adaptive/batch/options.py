@@ -1,11 +1,12 @@
 """The options of `fit`."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 from streams import checks
+
+from .work import Progress
 
 METHODS = (
     "lm",
@@ -52,7 +53,7 @@ class Options:
     rate: float | None = None
     momentum: float = 0.9
     resume: bool = False
-    progress: bool | Callable[[float], None] | None = None
+    progress: Progress = None
 
     def __post_init__(self) -> None:
         checks.one_of("method", self.method, METHODS)

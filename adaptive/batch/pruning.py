@@ -3,23 +3,20 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streams.checks import Floats
 
-from .descent import Trial
-from .generalisation import assess
-from .marquardt import curvature_rows
+from .descent import Trial, descend
 from .objective import Objective
 
 SHARE = 0.05  # of the weights, removed between one retraining and the next
 NEGLIGIBLE = 1e-16  # a mean squared error, in scaled units
 
 
-def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, float, int], Trial]) -> Trial:
+def prune(trial: Trial, surgeon: bool, work: float) -> Trial:
     """Prune, retrain, repeat. Keeps the smallest network whose final prediction error is as good as the least."""
     cost = copy.copy(trial.objective.cost)
     cost.caution = 1.0  # pruning now guards against overfitting, and extra decay would only bias the weights that stay
@@ -28,8 +25,8 @@ def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, fl
     limit, tried, least = cost.meter.operations + 0.9 * work, [], math.inf
     while True:
         objective, weights = trial.objective, trial.weights
-        curvature = objective.curvature(weights, curvature_rows(cost))
-        fpe = assess(objective, weights, curvature).fpe
+        curvature = objective.curvature(weights, cost.enough_rows)
+        fpe = objective.assess(weights, curvature).fpe
         error = math.inf if fpe is None else fpe + NEGLIGIBLE
         tried.append((error, trial))
         least = min(least, error)
@@ -38,10 +35,10 @@ def prune(trial: Trial, surgeon: bool, work: float, retrain: Callable[[Trial, fl
             break
         cut = surgery if surgeon else damage
         kept, weights = cut(objective, weights, curvature, max(1, int(SHARE * left)))
-        trial = retrain(Trial(objective.keeping(kept), weights[kept]), max(work / rounds, 100 * cost.work), 10)
+        trial = descend(Trial(objective.keeping(kept), weights[kept]), max(work / rounds, 100 * cost.work), 10)
     tolerance = 1 + math.sqrt(2 / cost.count) / 2
     best = [trial for error, trial in tried if error <= tolerance * least][-1 if least < math.inf else 0]
-    return retrain(dataclasses.replace(best, path=path), 0.1 * work, 30)
+    return descend(dataclasses.replace(best, path=path, stalled=False), 0.1 * work, 30)
 
 
 def saliencies(weights: Floats, curvature: Floats, decay: Floats) -> Floats:

@@ -27,6 +27,8 @@ class Record:
         self, network: Network, recordings: Sequence[Recording], lags: list[list[int]], keep_units: bool = False
     ) -> None:
         self.lags, self.outputs = lags, network.shape.outputs
+        self.fed = lags[-self.outputs :]  # the taps of each target
+        self.reach = max(max(own, default=0) for own in lags)  # 0 for a table, whose rows have no past
         self.columns = np.repeat(np.arange(len(lags)), list(map(len, lags)))  # the channel that feeds each
         self.offsets = self.columns - len(lags) * np.concatenate(lags).astype(np.int64)
         self.starts = np.cumsum([0, *(len(y) for _, y in recordings)])
@@ -34,7 +36,7 @@ class Record:
         for start, (x, y) in zip(self.starts, recordings, strict=False):
             np.concatenate([x, y], axis=1, out=self.samples[start : start + len(y)])
         sound = (self.samples > -HUGE) & (self.samples < HUGE)
-        signal = network.scale and any(map(any, lags))  # a table's rows are the user's own choice
+        signal = network.scale and self.reach  # a table's rows are the user's own choice
         self.glitches = drop_glitches(self.samples, sound) if signal else 0
         self.examples = self._find_examples(sound)
         centres, scales = self._given_units(network.units) if keep_units else self._own_units(network, sound)
@@ -60,10 +62,9 @@ class Record:
 
     def _find_examples(self, sound: NDArray[np.bool_]) -> Examples:
         """Those with no gap in the row, unless gaps are so frequent that training would starve."""
-        reach = max(max(own, default=0) for own in self.lags)
         usable = np.logical_and.reduce(sound[:, -self.outputs :], axis=1)
         for start in self.starts[:-1]:
-            usable[start : start + reach] = False
+            usable[start : start + self.reach] = False
         whole = usable.copy()
         for present, lags in zip(sound.T, self.lags, strict=True):
             if usable.any() and not present.all():
@@ -71,8 +72,9 @@ class Record:
                     whole[lag:] &= present[: len(present) - lag]
         if not usable.any() or not sound.any(axis=0).all():
             raise ValueError(
-                f"there is nothing to fit: it takes a recording of more than {reach} samples, with values in every "
-                f"channel; got {np.diff(self.starts).max()} samples, and {np.count_nonzero(~sound)} missing values"
+                f"there is nothing to fit: it takes a recording of more than {self.reach} samples, with values in "
+                f"every channel; got {np.diff(self.starts).max()} samples, and {np.count_nonzero(~sound)} missing "
+                "values"
             )
         chosen = whole if 10 * np.count_nonzero(whole) >= np.count_nonzero(usable) else usable
         return np.arange(len(chosen), dtype=np.int32)[chosen]

@@ -4,14 +4,15 @@ A recurrent network's cost is rugged, and Levenberg-Marquardt stops in the first
 noisy steps get further, and leave it a good place to start.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streams.checks import Floats
 
-from .costs import CALL, Cost
+from .costs import Cost
+from .work import CALL
 
 RATE = 0.01
 DECAY = 0.01  # of a weight, in a step of rate 1
@@ -41,12 +42,7 @@ class Axes:
 
 
 def soap(
-    parts: Sequence[Cost],
-    weights: Floats,
-    free: NDArray[np.bool_],
-    work: float,
-    generator: np.random.Generator,
-    report: Callable[[], None],
+    parts: Sequence[Cost], weights: Floats, free: NDArray[np.bool_], work: float, generator: np.random.Generator
 ) -> Floats:
     """Descend on the sum of `parts` for so much `work`. Parts are drawn by their error, so rare events are learnt."""
     *layers, outer, bypass, offsets = parts[0].shape.split(np.arange(weights.size))
@@ -77,5 +73,5 @@ def soap(
             weights[each.places] -= rate * (each.step(gradient, momentum) + DECAY * weights[each.places])
         weights *= free
         if step % 100 == 0:
-            report()
+            parts[0].meter.report()
     return weights

@@ -2,28 +2,24 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..network import Network
-from .cascade import DECAY, grow
 from .costs import CAUTION, Cost
 from .descent import Point, Trial, descend
-from .generalisation import assess
 from .marquardt import CLEAN, LEAST_DAMPING, MAX_WEIGHTS, iteration_work
 from .objective import FIRST_DAMPING, Objective
 from .options import Options
-from .progress import reporter
 from .pruning import prune
-from .recurrence import RecurrentCost
+from .runs import RecurrentCost
 from .soap import soap
 
 LEAST_WORK = 5e9  # operations: a third of a second, on a core of 15 GFLOPS
 MOST_WORK = 3.2e12  # three and a half minutes
 FEWEST_ITERATIONS = 60  # that the most work must buy, or else L-BFGS takes over
+PASSES = 1500  # of the gradient over the record, that it must buy too: enough for those iterations
 HANDFUL = 20  # errors: too few to tell noise from signal, so they are fitted as they are
 TINY = 100  # examples: too few to spare any for validation
 SMALL = 1500  # examples: below this, decay from the evidence guards better than a short validation span
@@ -31,8 +27,6 @@ VALIDATION = 0.2
 SCOUTING = 12  # iterations of a start in each stage
 MOST_STARTS = 8
 EXPLORING = {"lm": 0.4, "lbfgs": 0.9}  # of a recurrent network's budget, for stochastic descent before these
-GROWTH_WORK = 6e11
-GROWTH_EXAMPLES = 6000
 
 
 class Stage(NamedTuple):
@@ -41,49 +35,29 @@ class Stage(NamedTuple):
     validation: Cost | None
 
 
-# On matrices this small, BLAS threads cost more than they gain, and would make the result depend on the cores.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
-def train(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost] = ()) -> dict[str, Any]:
-    """Minimise `cost` and then each of the `refinements`, leave the weights in `network`, and return the history."""
-    if options.method == "cascade":
-        return _cascade(network, cost, options, refinements)
-    trainer = Trainer(network, [cost, *refinements], options)
-    with reporter(options.progress, cost.meter, trainer.budget * (1 + bool(options.prune))) as trainer.report:
+def train(network: Network, costs: list[Cost], options: Options) -> None:
+    """Minimise each of the `costs` in turn, and leave the weights and their history in `network`."""
+    trainer, first = Trainer(network, costs, options), costs[0]
+    with first.meter.reporting(options.progress, trainer.budget * (1 + bool(options.prune))):
         trial = trainer.train()
         if options.prune:
-            trial = prune(trial, options.prune != "obd", trainer.budget, trainer.retrain)
+            trial = prune(trial, options.prune != "obd", trainer.budget)
     network.free, network.weights = trial.objective.free, trial.whole
-    history = {name: [point[at] for point in trial.path] for at, name in enumerate(Point._fields)}
-    findings = assess(trial.objective, trial.weights)._asdict() if trainer.has_curvature else {}
-    findings |= {"decay": float(np.median(trial.objective.decay)), "pruned": bool(options.prune)}
-    counts = {"examples": len(cost.examples), "glitches": cost.record.glitches}
-    return {"method": trainer.options.method, **counts, **history, **findings}
-
-
-def _cascade(network: Network, cost: Cost, options: Options, refinements: Sequence[Cost]) -> dict[str, Any]:
-    """Grow the network, and then go on as usual from there."""
-    generator, work = np.random.default_rng(network.seed), options.effort * GROWTH_WORK
-    share = options.validation
-    if share is None:
-        share = 0 if len(cost.examples) < 3 * TINY else VALIDATION
-    training, validation = cost.split(share)
-    if not any(map(any, cost.record.lags)):  # a table may be sorted, and its last rows unlike the rest
-        training, validation = (
-            cost.on(np.sort(part)) for part in np.split(generator.permutation(cost.examples), [len(training.examples)])
-        )
-    training, check = (part.thinned(GROWTH_EXAMPLES, generator) for part in (training, validation))
-    with reporter(options.progress, cost.meter, work) as report:
-        growth = grow(network, training, check if check.count else None, options, work, report)
-    first, *rest = (each.reshaped(network.shape) for each in (cost, *refinements))
-    decay = DECAY if options.decay is None else options.decay
-    finish = dataclasses.replace(options, method="lm", resume=True, validation=0, decay=decay, progress=False)
-    return train(network, first, finish, rest) | {"method": "cascade", "growth": growth}
+    network.history = {
+        "method": trainer.options.method,
+        "examples": len(first.examples),
+        "glitches": first.record.glitches,
+        **{name: [point[at] for point in trial.path] for at, name in enumerate(Point._fields)},
+        **(trial.objective.assess(trial.weights)._asdict() if trainer.has_curvature else {}),
+        "decay": float(np.median(trial.objective.decay)),
+        "pruned": bool(options.prune),
+    }
 
 
 class Trainer:
     def __init__(self, network: Network, costs: list[Cost], options: Options) -> None:
         first, size = costs[0], network.shape.size
-        self.network, self.meter, self.report = network, first.meter, lambda: None
+        self.network, self.meter = network, first.meter
         self.generator = np.random.default_rng(network.seed)
         self.linear = first.quadratic and not network.shape.hidden
         iteration, most = iteration_work(first), MOST_WORK / (1 + bool(options.prune))
@@ -92,7 +66,7 @@ class Trainer:
         self.ending = self.meter.operations + self.budget
 
         # A very long record is thinned, so that the budget still buys enough passes over it.
-        passes = 20 if self.linear and len(costs) == 1 else 50 if network.shape.context else 1000
+        passes = 20 if self.linear and len(costs) == 1 else 50 if network.shape.context else PASSES
         examples = len(first.examples) * options.effort * most / (passes * costs[-1].work)
         costs = [cost if options.iterations else cost.thinned(max(examples, 2000), self.generator) for cost in costs]
         needed = iteration_work(costs[0]) * (FEWEST_ITERATIONS / 10 if self.linear else FEWEST_ITERATIONS)
@@ -118,6 +92,10 @@ class Trainer:
             self.stages.append(Stage(cost, training, validation if validation.count else None))
 
     def train(self) -> Trial:
+        if self.linear and len(self.stages) == 1 and self.options.method == "lm":  # Newton's steps go straight there
+            trial = self.start(0)
+            trial.objective.damping = LEAST_DAMPING
+            return self.descend(trial, self.stages[0].validation, self.budget)
         trial, stage = self.scout()
         if self.options.iterations:
             return trial.on(stage.training)
@@ -174,7 +152,7 @@ class Trainer:
         error = trial.error(cost)
         if self.stages[0].validation or not (self.has_curvature and trial.objective.tuned and error):
             return error
-        return error * ((assess(trial.objective, trial.weights).fpe or math.inf) / error) ** CAUTION
+        return error * ((trial.objective.assess(trial.weights).fpe or math.inf) / error) ** CAUTION
 
     def start(self, index: int) -> Trial:
         network, cost = self.network, self.stages[0].training
@@ -183,7 +161,7 @@ class Trainer:
         weights = network.weights if resumed else network.random_weights(self.generator, rows)
         if isinstance(cost, RecurrentCost) and not resumed and self.options.method in EXPLORING:
             work = EXPLORING[self.options.method] * self.budget / (self.options.restarts or 1)
-            weights = soap(cost.parts(), weights, network.free, work, self.generator, self.report)
+            weights = soap(cost.parts(), weights, network.free, work, self.generator)
         objective = Objective(cost, network.free, self.decay, self.generator)
         if objective.tuned and index % 2:  # a function that is hard to find looks like noise, and decay would end it
             objective.decay /= 1000
@@ -196,10 +174,7 @@ class Trainer:
     def descend(self, trial: Trial, check: Cost | None, work: float, iterations: float = math.inf) -> Trial:
         if self.options.iterations:
             work, iterations = math.inf, self.options.iterations
-        return descend(trial, check, self.options, work, iterations, self.report)
-
-    def retrain(self, trial: Trial, work: float, iterations: int) -> Trial:
-        return descend(trial, None, Options(), work, iterations, self.report)
+        return descend(trial, work, iterations, check, self.options)
 
     @property
     def work_left(self) -> float:
