@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streams import checks
+from streams import TappedDelayLine, checks
 from streams.checks import Floats, Taps
 
 from .identifier import Identifier
@@ -139,12 +139,11 @@ class Classifier(Stored):
     def _scores(self, X: ArrayLike) -> Floats:
         stream = self._trained()
         rows, network, lags = _rows(X, self.n_features_in_), stream.network, stream.lags
+        line, reach = TappedDelayLine(lags), max(lags)
         # Before the first row, taps are missing, which the network reads as their typical value.
-        rows = np.vstack([np.full((max(lags), rows.shape[1]), np.nan), rows])
-        times = np.arange(max(lags), len(rows))
-        chunks = np.array_split(times, 1 + times.size * network.shape.inputs // CHUNK)
-        taps = (rows[chunk[:, None] - lags].swapaxes(1, 2).reshape(-1, network.shape.inputs) for chunk in chunks)
-        return np.concatenate([network(chunk) for chunk in taps])
+        rows = np.vstack([np.full((reach, rows.shape[1]), np.nan), rows])
+        chunks = np.array_split(rows, 1 + len(rows) * network.shape.inputs // CHUNK)
+        return np.concatenate([network(line.process(chunk)) for chunk in chunks])[reach:]
 
     def _dump(self) -> tuple[Description, Arrays]:
         if self._stream is None:

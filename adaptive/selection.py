@@ -17,6 +17,8 @@ M = TypeVar("M", Identifier, Predictor, Network)
 
 TIE = 1.02  # errors this close are equal, and the smaller model wins
 MAX_CANDIDATES = 1000
+FAR = (1.25, 1.75, 2.5, 3.5, 5, 7, 10, 14)  # lags, in lengths of the delay line
+TRIAL = 2**15  # samples that are enough to judge them on
 
 
 def cross_validate(model: M, x: Any, y: Any = None, *, folds: int = 4, **options: Any) -> Floats:
@@ -31,16 +33,15 @@ def cross_validate(model: M, x: Any, y: Any = None, *, folds: int = 4, **options
     x, y, targets = checks.frames("x", x), y if y is None else checks.frames("y", y), recordings[0][1]
     folds = checks.whole("folds", folds, 1, max(1, len(x) // 4))
     edges, errors = np.linspace(len(x) // 2, len(x), folds + 1).astype(int), list[float]()
-    variances = np.ma.masked_invalid(targets).var(axis=0)
-    for start, stop in itertools.pairwise(edges):
-        fitted = _like(model).fit(x[:start], None if y is None else y[:start], **options)
+    targets = np.ma.masked_invalid(targets)
+    for fold, (start, stop) in enumerate(itertools.pairwise(edges)):
+        fitted = _like(model).fit(x[:start], None if y is None else y[:start], **_part(options, fold, folds))
         try:
             estimates = _estimates(fitted, x[start:stop], None if y is None else y[start:stop])
         except ArithmeticError:
             errors.append(np.inf)
         else:
-            misses = np.ma.masked_invalid(targets[start:stop]) - estimates.reshape(stop - start, -1)
-            errors.append(float(np.ma.filled(np.ma.mean(misses**2 / variances), np.nan)))
+            errors.append(_relative_error(targets[start:stop] - estimates.reshape(stop - start, -1), targets))
     return np.array(errors, float)
 
 
@@ -72,21 +73,55 @@ def choose(
     sizes = [dict(zip(listed, values, strict=True)) for values in itertools.product(*listed.values())]
     candidates = [_like(model, **size) for size in sizes]
 
-    scores = []
-    for candidate in candidates:
+    scores, fits = [], len(candidates) + 1
+    for index, candidate in enumerate(candidates):
+        own = _part(options, index, fits)
         if by == "fpe":
-            fpe = candidate.fit(x, y, **options | {"free_run": 0}).history.get("fpe")
+            fpe = candidate.fit(x, y, **own | {"free_run": 0}).history.get("fpe")
             scores.append(np.inf if fpe is None else fpe)
         else:
-            errors = cross_validate(candidate, x, y, folds=folds, **options)
+            errors = cross_validate(candidate, x, y, folds=folds, **own)
             scores.append(float(np.mean(errors[~np.isnan(errors)])) if not np.isnan(errors).all() else np.inf)
     tied = [one for one, score in zip(candidates, scores, strict=True) if score <= TIE * min(scores) + 1e-16]
     chosen = _like(min(tied, key=lambda one: (one if isinstance(one, Network) else one.network).shape.size))
-    chosen.fit(x, y, **options).history["candidates"] = [
+    chosen.fit(x, y, **_part(options, fits - 1, fits)).history["candidates"] = [
         {name: one.settings[name] for name in listed} | {by: score if score < np.inf else None}
         for one, score in zip(candidates, scores, strict=True)
     ]
     return chosen
+
+
+def lengthened(model: Identifier, x: Floats, y: Floats) -> Identifier:
+    """A new model with some far lags besides its taps, if they clearly help on this recording; or else `model`.
+
+    Sixteen taps of audio span a third of a millisecond, and an amplifier remembers for several. Where the input
+    moves slowly, a few lags far apart tell all of that past.
+    """
+    x, y = x[:TRIAL], y[:TRIAL]
+    inputs, targets = np.ma.masked_invalid(x), np.ma.masked_invalid(y)
+    if len(x) < TRIAL // 8 or not np.ma.any(np.ma.diff(inputs, axis=0).var(axis=0) < inputs.var(axis=0) / 4):
+        return model
+
+    def error(candidate: Identifier) -> float:
+        """Frozen, since a rule that tracks can hide a poor model. Not at the start, where the taps are empty."""
+        trial = _like(candidate)
+        trial.process(x, y)
+        return _relative_error((targets - trial.process(x).reshape(y.shape))[len(y) // 8 :], targets)
+
+    longer = _like(model, taps=sorted({*model.lags, *(round(far * (max(model.lags) + 1)) for far in FAR)}))
+    longer.notes = model.notes
+    return longer if (usual := error(model)) > 1e-4 and error(longer) < 0.7 * usual else model
+
+
+def _relative_error(misses: np.ma.MaskedArray, targets: np.ma.MaskedArray) -> float:
+    """The mean square over the variance; NaN where there is none."""
+    return float(np.ma.filled(np.ma.mean(misses**2 / targets.var(axis=0)), np.nan))
+
+
+def _part(options: dict[str, Any], index: int, count: int) -> dict[str, Any]:
+    """The options for one of `count` fits in a row, so that `progress` hears the share done of them all."""
+    tell = options.get("progress")
+    return options | {"progress": lambda share: tell((index + share) / count)} if callable(tell) else options
 
 
 def _like(model: Any, **sizes: Any) -> Any:

@@ -46,6 +46,16 @@ def test_value_gradient_and_curvature_are_those_of_the_errors(free, hidden, acti
     np.testing.assert_allclose(cost.gradient(elsewhere, anchor=weights)[1], bent, atol=1e-3)
 
 
+@pytest.mark.parametrize("hidden", [0, (3, 2)])
+def test_the_curvature_of_many_outputs_loses_nothing_by_skipping_zeros(hidden):
+    network, rows = Network(3, hidden, 5, scale=False), noise(200, 3)
+    network.weights = noise(network.shape.size, seed=1)
+    jacobian = network.jacobian(rows)[1].reshape(1000, -1)
+    cost = Cost(network.shape, Record.of_rows(network, rows, noise(200, 5)))
+    curvature = cost.curvature(network.weights, np.inf, np.random.default_rng(0))
+    np.testing.assert_allclose(curvature, jacobian.T @ jacobian, atol=1e-9)
+
+
 def test_a_sample_of_the_rows_estimates_the_curvature_even_of_a_tone():
     x = np.sin(np.arange(8000) * np.pi / 4)[:, None]
     network, generator = Network(1, 0), np.random.default_rng(0)

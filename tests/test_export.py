@@ -84,6 +84,14 @@ def test_the_header_computes_an_identifiers_free_run_through_gaps(header, settin
     assert_allclose(run_c(header, x, "out[0] = plant_step(&s, in[0])"), model.process(x), atol=1e-9)
 
 
+def test_each_file_states_the_delay_that_its_model_has(tmp_path, header):
+    model = trained(Identifier(2, 3, delay=30), *system())
+    export(model, header)
+    assert "is 30 samples old" in header.read_text()
+    export(model, tmp_path / "plant.onnx")
+    assert "x, each at the lags [30, 31]" in pytest.importorskip("onnx").load(tmp_path / "plant.onnx").doc_string
+
+
 @needs_c
 def test_the_header_takes_several_channels_and_measured_feedback(header):
     x, y = system(3)

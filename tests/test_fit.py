@@ -99,6 +99,24 @@ def test_too_many_weights_go_to_lbfgs():
     assert decibels(network(rows) - np.sin(rows[:, 0]), np.sin(rows[:, 0])) < -15
 
 
+def test_a_record_too_long_for_the_budget_is_thinned_and_can_still_be_pruned(monkeypatch):
+    monkeypatch.setattr("adaptive.batch.training.MOST_WORK", 2e10)
+    x = noise(30_000)
+    model = Identifier(5, 1).fit(x, plant(x) + 0.01 * noise(30_000, seed=1), prune=True, effort=1.01)
+    assert model.history["method"] == "lm" and model.surviving_taps == ([[0, 1, 2]], [[]])
+
+
+def test_a_long_record_takes_few_passes_once_a_part_of_it_has_taught_all_there_is():
+    x = noise(30_000)
+    model = Identifier(3, 1).fit(x, plant(x) + 0.1 * noise(30_000, seed=1))
+    assert len(model.history["training"]) < 60 and fresh_error(model) < -45  # 16 for each part would make over 80
+
+
+def test_a_very_short_noisy_signal_is_not_fitted_exactly():
+    model = Predictor(4).fit(np.sin(np.arange(22) / 2) + 0.2 * noise(22))
+    assert model.history["effective_parameters"] < 10  # of 18 examples
+
+
 def test_refining_the_free_run_removes_the_bias_of_noisy_feedback():
     def resonator(x):
         return lfilter([0.1], [1, -1.7, 0.8], x)

@@ -10,6 +10,7 @@ from adaptive.batch.costs import Cost
 from adaptive.batch.objective import Objective
 from adaptive.batch.pruning import saliencies, surgery
 from adaptive.batch.record import Record
+from adaptive.selection import lengthened
 
 ROWS = noise(60, 5) @ noise(5, 5, seed=1)  # correlated columns
 TARGETS = ROWS @ [1, -1, 0.05, 0.5, 2] + noise(60, seed=2)
@@ -74,8 +75,21 @@ def test_cross_validation_fits_the_past_and_scores_the_next_span():
 def test_choose_finds_the_planted_sizes(by):
     x = noise(500)
     y = np.tanh(lfilter([1, 1, 1], 1, x)) + 0.05 * noise(500, seed=1)
-    model = choose(Identifier(), x, y, taps=[2, 3, 6], hidden=[0, 1], by=by, folds=2, effort=0.1)
+    shares = []
+    model = choose(
+        Identifier(), x, y, taps=[2, 3, 6], hidden=[0, 1], by=by, folds=2, effort=0.1, progress=shares.append
+    )
+    assert shares == sorted(shares) and shares[-1] == 1
     assert (model.settings["taps"], model.settings["hidden"], model.samples) == (3, [1], 500)
     assert len(model.history["candidates"]) == 6
     with pytest.raises(ValueError, match="got 'feedback'"):
         choose(Predictor(), x, feedback=[1, 2])
+
+
+def test_far_lags_are_added_only_for_a_memory_longer_than_the_taps():
+    x, model = lfilter([0.002], [1, -1.96, 0.97], noise(8000)), Identifier()
+    x[5000] = np.nan
+    clean = np.nan_to_num(x)
+    assert max(lengthened(model, x, np.tanh(20 * lfilter([1, -1], [1, -0.99], clean))).lags) == 224
+    assert lengthened(model, x, np.tanh(20 * clean) + 0.1 * noise(8000, seed=1)) is model
+    assert lengthened(model, x, np.zeros(8000)) is model and model.samples == 0

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numba.core import types
+from numpy.typing import NDArray
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dtpqrt
 
@@ -102,13 +103,21 @@ class Cost:
 
     def curvature(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
         """J'J, summed in chunks. If there are more errors than `rows`, it is estimated from about that many."""
-        size, summed = self.shape.size, 0
-        upper = np.zeros((size, size), order="F")
+        size, own, summed = self.shape.size, self._own_weights(), 0
+        shared = size - own.size
+        upper, strips = np.zeros((shared, shared), order="F"), np.zeros((*own.shape, size))
         for slopes in self.slopes(weights, min(1.0, rows / self.count), generator):
-            dsyrk(1.0, slopes.T, 1.0, upper, overwrite_c=True)
+            if shared:
+                dsyrk(1.0, slopes[:, :shared].T, 1.0, upper, overwrite_c=True)
+            if own.size:
+                by_output = slopes.reshape(-1, len(own), size).swapaxes(0, 1)
+                strips += np.take_along_axis(by_output, own[:, None], axis=2).swapaxes(1, 2) @ by_output
             summed += len(slopes)
-        self.meter.operations += CALL + summed * size * (size + 40)
-        return (upper + np.triu(upper, 1).T) * (self.count / summed)
+        self.meter.operations += CALL + summed * (shared**2 + size * (4 * own.shape[1] + 40))
+        curvature = np.empty((size, size))
+        curvature[:shared, :shared] = upper + np.triu(upper, 1).T
+        curvature[own], curvature[:, own] = strips, strips.transpose(2, 0, 1)
+        return curvature * (self.count / summed)
 
     def root(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
         """The triangular R with R'R = `curvature`, by QR. It takes three times the work, and keeps twice the digits."""
@@ -125,7 +134,8 @@ class Cost:
         jacobian = self._sweep.bind(self.kernel.jacobian, FLOATS, EXAMPLES, types.intp, FLOATS)
         examples = self.thinned(share * len(self.examples), generator).examples
         self._weights[self._places] = weights
-        step = max(1, max(256, CHUNK // self.shape.size) // self.shape.outputs)
+        held = CHUNK * min(1 + self.shape.outputs // 4, 16)  # with many outputs, a chunk would hold few examples
+        step = max(1, max(256, held // self.shape.size) // self.shape.outputs)
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
             slopes = np.empty((len(chunk) * self.shape.outputs, self.shape.size))
@@ -144,6 +154,11 @@ class Cost:
     @property
     def _step_work(self) -> float:
         return 8 * self._weights.size + 1200
+
+    def _own_weights(self) -> NDArray[np.intp]:
+        """(outputs, weights) that move one error of an example and no other. With many outputs, J is mostly zeros."""
+        own = np.column_stack(self.shape.split(np.arange(self.shape.size))[-3:])
+        return own if self.kernel is Sweep and len(own) > 3 else own[:, :0]
 
     def _caution(self, weights: Floats) -> float:
         return self.caution

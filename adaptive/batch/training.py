@@ -80,7 +80,7 @@ class Trainer:
         self.decay = options.decay
         if self.decay is None and (self.linear or options.method not in ("lm", "lbfgs")):
             self.decay = 0.0
-        elif self.decay is None and first.count < HANDFUL:
+        elif self.decay is None and first.count < HANDFUL and not first.record.reach:
             self.decay = 1e-6
         share = options.validation
         if share is None:

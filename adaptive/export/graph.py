@@ -66,6 +66,7 @@ def graph(diagram: Diagram, dtype: str) -> onnx.ModelProto:
 
     model = helper.make_model(
         helper.make_graph(nodes.nodes, "network", inputs, outputs, nodes.constants),
+        doc_string=_description(diagram),
         producer_name="adaptive-streams",
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
@@ -77,6 +78,12 @@ def graph(diagram: Diagram, dtype: str) -> onnx.ModelProto:
         facts["context"] = np.array(diagram.context).tolist()
     helper.set_model_props(model, {key: json.dumps(value) for key, value in facts.items()})
     return model
+
+
+def _description(diagram: Diagram) -> str:
+    """For whoever has the file and not the manual."""
+    parts = [f"{line.channels} channel(s) of {line.name}, each at the lags {line.lags}" for line in diagram.lines]
+    return f"The caller keeps the delay lines. Each of `rows` holds {'; then '.join(parts)}."
 
 
 def _scaled(nodes: Nodes, rows: str, units: Units) -> str:

@@ -61,6 +61,8 @@ def _preface(diagram: Diagram) -> str:
     facts += [
         f"{key.capitalize()}: {harmless(_listed(notes[key]))}" for key in ("inputs", "targets", "rate") if key in notes
     ]
+    if not diagram.horizon and (delay := min(diagram.lines[0].lags)):
+        facts.append(f"The newest input that it uses is {delay} sample{'s' * (delay > 1)} old: that is its latency.")
     if advance := notes.get("advance"):
         facts.append(f"The target led the input: each result is for the time {harmless(advance)} samples earlier.")
     if notes.get("command") == "cancel":
