@@ -10,6 +10,7 @@ from streams import TappedDelayLine, checks
 from streams.checks import Floats, Taps
 
 from .identifier import Identifier
+from .kernels.calls import Runner
 from .kernels.classification import Classification
 from .kernels.loop import FROZEN, LEARN, Loop
 from .kernels.scaling import Scaler
@@ -169,6 +170,11 @@ class _Stream(Identifier):
         network = super()._new_network(inputs, outputs)
         network.weights, network.fitted = 3 * network.random_weights(np.random.default_rng(network.seed)), False
         return network
+
+    def _running(self, inputs: int, outputs: int) -> Runner:
+        """One kernel for all sizes: tables come in every width, and none should wait for the compiler."""
+        self._runner = self._runner or Runner(self._loop or self._connect(inputs, outputs))
+        return self._runner
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
         loop = network._wire(Classification, self._lags(inputs, outputs), {})

@@ -80,6 +80,11 @@ def test_streaming_on_keeps_a_fit():
     assert model.score(points[600:], labels[600:]) > 0.95
 
 
+def test_a_table_of_another_size_needs_no_kernel_of_its_own():
+    one, other = Classifier(8).partial_fit(*circle(20)), Classifier(30).partial_fit(np.eye(5), range(5))
+    assert one._stream._runner.code == other._stream._runner.code
+
+
 def test_taps_classify_a_signal_by_its_recent_samples():
     fast = np.arange(4000) // 200 % 2 == 1
     signal = np.sin(np.cumsum(np.where(fast, 1.1, 0.4)))
