@@ -39,9 +39,7 @@ def error_by_horizon(model, future, steps):
 
 panels = plt.subplots(len(gallery), 4, figsize=(11, 2.1 * len(gallery)), width_ratios=(3, 1.4, 1, 1))[1]
 for (name, (series, known, steps, lag, model)), axes in zip(gallery.items(), panels, strict=True):
-    model.fit(
-        series[:known], free_run=16 if name == "Laser" else 0
-    )  # on noisy data, one step is too little to train on
+    model.fit(series[:known], free_run=16 if name == "Laser" else 0)  # with noise, one step is too little to train on
     future, run = series[known:], model.forecast(3000)
     axes[0].plot(first(future)[:steps], color=figures.TRUTH, linewidth=2.5, alpha=0.6)
     axes[0].plot(first(run)[:steps], linewidth=0.9)

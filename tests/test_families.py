@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from commands import noise
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
@@ -17,10 +18,6 @@ from streams import TappedDelayLine
 
 def decibels(estimates, target):
     return 10 * np.log10(np.mean((estimates - target) ** 2) / target.var())
-
-
-def noise(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape)
 
 
 def long_memory(count, seed=0):
@@ -103,7 +100,7 @@ def test_a_fitted_recurrent_model_streams_on_and_starts_new_recordings_from_rest
 @pytest.mark.parametrize("options", [{"method": "lbfgs"}, {"free_run": 200}, {"prune": True}], ids=str)
 def test_a_recurrent_model_with_feedback_takes_the_options_of_fit(options):
     x, y = long_memory(2500)
-    model = Identifier(2, 3, 1, "rls", recurrent=True).fit(x[:2000], y[:2000], **options)
+    model = Identifier(2, 3, 1, recurrent=True).fit(x[:2000], y[:2000], **options)
     assert decibels(model.process(x[2000:]), y[2000:]) < -15
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import soundfile
 from commands import noise, read_table, start, write_table
+from scipy.signal import lfilter
 
 from adaptive import Identifier, Predictor, load
 
@@ -47,6 +48,21 @@ def test_pairs_of_sounds_are_fitted_together_unless_their_rates_differ(command):
     assert report["history"]["examples"] == 498 and report["nmse_db"] < -100
     assert "16000 Hz" in command.refusal("fit a-in.wav a-out.wav c-in.wav c-out.wav --save m.npz")
     assert "left over" in command.refusal("fit a-in.wav a-out.wav b-in.wav")
+
+
+def test_an_amplifier_with_latency_and_a_long_memory_is_learnt_on_defaults_and_plays_another_clip(command):
+    for seed in range(2):
+        dry = lfilter([0.0005], [1, -1.96, 0.97], noise(8000, seed=seed))
+        wet = np.tanh(40 * lfilter([1, -1], [1, -0.98], dry)) / 2
+        soundfile.write(f"dry{seed}.wav", dry, 44100, "FLOAT")
+        soundfile.write(f"wet{seed}.wav", np.r_[np.zeros(300), wet[:-300]], 44100, "FLOAT")
+
+    def played(job):
+        command(f"{job} dry0.wav wet0.wav --save amp.npz")
+        return command.report("apply amp.npz dry1.wav wet1.wav")["nmse_db"]
+
+    assert played("fit --effort 0.1") < -20
+    assert played("identify") < played("identify --taps 16") - 3
 
 
 def test_sizes_can_be_chosen_and_unclear_jobs_are_refused(command):

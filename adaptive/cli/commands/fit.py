@@ -17,7 +17,7 @@ from adaptive.cli.options import Flag, counts
 from adaptive.cli.report import Report, figure
 from adaptive.cli.run import run
 from adaptive.cli.tasks import Task
-from adaptive.cli.tasks.estimating import Estimating, advanced, align
+from adaptive.cli.tasks.estimating import Estimating, advanced, align, reaching
 from adaptive.cli.tasks.forecasting import Forecasting, clocked
 from streams.meters import decibels
 from streams.recording import Recording
@@ -135,6 +135,7 @@ class Fit(Forecast, System, Job):
         saved, groups = self.model.saved("Identifier"), (sources[at : at + size] for at in range(0, len(sources), size))
         recordings = [columns.system_of(one, saved, self.input, self.target, self.trim).rereadable() for one in groups]
         model, lag = align(self.model.make("Identifier", saved), recordings[0], self.delay)
+        model = model if self.training.try_taps else reaching(model, recordings[0], self.model)
         model = self.training.apply(model, *_arrays(model, [advanced(model, one) for one in recordings]))
         return model, Estimating(copy.deepcopy(model), recordings[-1], learn=False, lag=lag)
 

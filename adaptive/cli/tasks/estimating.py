@@ -9,6 +9,7 @@ import numpy as np
 
 from adaptive.cli.banks import fed, is_bank
 from adaptive.cli.columns import channels_of
+from adaptive.cli.options import ModelOptions
 from adaptive.cli.report import LAST_VALUE, Report, counted
 from adaptive.cli.tasks import Outcome, Task
 from adaptive.cli.tasks.baselines import Lag
@@ -49,6 +50,17 @@ def shifted(model: Any, delay: int | None, measure: Callable[[int], int | None])
     return moved, lag
 
 
+def reaching(model: Any, recording: Recording, options: ModelOptions) -> Any:
+    """The aligned model, with far lags too if its memory was left to the defaults and a sound calls for more."""
+    chosen = options.taps or options.feedback or options.recurrent or options.rule or options.load
+    if chosen or model.settings["hidden"] == [] or not recording.rate or recording.live:
+        return model
+    from adaptive.selection import TRIAL, lengthened  # late, since it brings Numba
+
+    opening = _opening(advanced(model, recording), TRIAL, channels=1)
+    return lengthened(model, *opening) if opening else model
+
+
 def shift_of(model: Any) -> int:
     return model.settings.get("delay", 0) - model.notes.get("advance", 0)
 
@@ -58,8 +70,14 @@ def advanced(model: Any, recording: Recording) -> Recording:
 
 
 def _measured_lag(recording: Recording, taps: int) -> int | None:
-    opening = [(pair.x[:, :3].copy(), pair.y[:, :3].copy()) for pair in recording.opening(EXCERPT)]
-    return bulk_delay(*map(np.concatenate, zip(*opening, strict=True)), reach=taps) if opening else None
+    opening = _opening(recording, EXCERPT, channels=3)
+    return bulk_delay(*opening, reach=taps) if opening else None
+
+
+def _opening(recording: Recording, samples: int, channels: int) -> list[np.ndarray]:
+    """The first inputs and targets; nothing, if the input never moves."""
+    pairs = [(pair.x[:, :channels].copy(), pair.y[:, :channels].copy()) for pair in recording.opening(samples)]
+    return [np.concatenate(side) for side in zip(*pairs, strict=True)]
 
 
 class Estimating(Task):
