@@ -29,7 +29,7 @@ class Canceller(Stored):
         self._settings = {name: _plain(value) for name, value in settings.items()}
         self._loops: list[Any] = []
         self._runner: Runner | None = None
-        self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
+        self._sample: Callable[[Any, Any, int], float] | None = None  # the short cut for `step` on plain numbers
 
     def _new_loop(self) -> Any:
         raise NotImplementedError
@@ -75,16 +75,19 @@ class Canceller(Stored):
         return clean
 
     def _step(self, reference: Any, signal: Any, learn: bool) -> Any:
-        if self._sample and learn:
+        mode = LEARN if learn else FROZEN
+        if self._sample:
             try:
-                return self._sample(reference, signal)
+                return self._sample(reference, signal, mode)
             except (TypeError, ValueError):
                 pass  # not two plain numbers
         reference, signal = checks.frame("far", reference, 1), checks.frame(self._signal, signal, self._channels)
-        clean = self._clean(reference, signal, learn)
-        if clean.ndim == 1:
-            self._sample = self._running(1).sample
-        return clean.item() if clean.ndim == 1 else clean[0]
+        runner, clean = self._running(signal.size), np.empty(signal.size)
+        runner.block(reference, signal, clean, 1, mode)
+        if signal.ndim:
+            return clean
+        self._sample = runner.sample
+        return clean.item()
 
     def _dump(self) -> tuple[Description, Arrays]:
         arrays: dict[str, Any] = {}

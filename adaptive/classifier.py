@@ -64,8 +64,7 @@ class Classifier(Stored):
         rows = _rows(X, stream._channels and stream._channels[0])
         out = np.empty((len(rows), len(self.classes_)))
         memberships = out if y is None else _memberships(y, self.classes_, len(rows))
-        runner = stream._running(rows.shape[1], out.shape[1])
-        stream._run(runner, rows, memberships, out, len(rows), FROZEN if y is None else LEARN)
+        stream._run(rows, memberships, out, len(rows), FROZEN if y is None else LEARN)
         return out
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -177,7 +176,7 @@ class _Stream(Identifier):
         return self._runner
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
-        loop = network._wire(Classification, self._lags(inputs, outputs), {})
+        loop = network._wire(Classification, self._lags(inputs, outputs))
         for scaler in loop.scalers[inputs:]:
             scaler.memory[:] = Scaler.build(automatic=False, centred=False).memory
         return loop

@@ -53,21 +53,23 @@ class Identifier(Model):
 
     def step(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Any:
         """Estimate y(k) from x(k) and the past, and then learn from y(k). Each is a number, or one a channel."""
-        if self._sample and learn:
+        mode = FREE if y is None else LEARN if learn else FROZEN
+        if self._sample:
             try:
-                estimate = self._sample(x, y)
+                return self._sample(x, 0.0 if y is None else y, mode)
+            except FloatingPointError:
+                raise self._diverged(mode) from None
             except (TypeError, ValueError):
-                pass  # not two plain numbers
-            else:
-                if estimate != estimate:
-                    raise self._diverged(LEARN)
-                return estimate
+                pass  # not plain numbers
         inputs, outputs = self._channels or (None, None)
         x, y = checks.frame("x", x, inputs), None if y is None else checks.frame("y", y, outputs)
-        estimates = self._estimate(x, y, learn)
-        if self._runner and x.ndim == estimates.ndim == 1:
-            self._sample = self._runner.sample
-        return estimates.item() if estimates.ndim == 1 else estimates[0]
+        out = np.empty(outputs or 1 if y is None else y.size)
+        self._run(x, out if y is None else y, out, 1, mode)
+        if out.size > 1 or (y is not None and y.ndim):
+            return out
+        if not x.ndim:
+            self._sample = self._running(1, 1).sample
+        return out.item()
 
     def process(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Floats:
         """`step` through a block, (samples,) or (samples, channels). The estimates are shaped like `y`.
@@ -76,10 +78,18 @@ class Identifier(Model):
         take the model's own estimates: a free run.
         """
         inputs, outputs = self._channels or (None, None)
-        x, y = checks.frames("x", x, inputs), None if y is None else checks.frames("y", y, outputs)
-        if y is not None and len(x) != len(y):
+        x, mode = checks.frames("x", x, inputs), FREE if y is None else LEARN if learn else FROZEN
+        if y is None:
+            y = out = np.empty(len(x) if outputs in (None, 1) else (len(x), outputs))
+        else:
+            y = checks.frames("y", y, outputs)
+            out = np.empty(y.shape)
+        count = len(x)
+        if count != len(y):
             raise ValueError(f"x and y must have the same length; got shapes {x.shape} and {y.shape}")
-        return self._estimate(x, y, learn)
+        if count:
+            self._run(x, y, out, count, mode)
+        return out
 
     def fit(self, x: Any, y: Any, **options: Any) -> Self:
         """Train on a whole recording, or on a list of arrays, and return the model, ready to stream on from the end.
@@ -97,17 +107,6 @@ class Identifier(Model):
             raise ValueError("x and y must have the same lengths; got {} and {}".format(*map(reprlib.repr, lengths)))
         return list(zip(xs, ys, strict=True)), self._lags(xs[0].shape[1], ys[0].shape[1])
 
-    def _estimate(self, x: Floats, y: Floats | None, learn: bool) -> Floats:
-        if y is None:
-            outputs = self._start.shape.outputs
-            y = out = np.empty(len(x) if outputs == 1 else (len(x), outputs))
-            mode = FREE
-        else:
-            out, mode = np.empty(y.shape), LEARN if learn else FROZEN
-        if len(x):
-            self._run(self._running(checks.width(x), checks.width(y)), x, y, out, len(x), mode)
-        return out
-
     @property
     def _plain_channels(self) -> tuple[int, int]:
         return 1, 1
@@ -116,5 +115,4 @@ class Identifier(Model):
         return [[lag + self.delay for lag in self.lags]] * inputs + [list(range(1, self.feedback + 1))] * outputs
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
-        feedback = self.feedback > 0
-        return network._wire(Identification, self._lags(inputs, outputs), {"feedback": feedback}, feedback=feedback)
+        return network._wire(Identification, self._lags(inputs, outputs))

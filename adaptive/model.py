@@ -10,7 +10,7 @@ from streams.checks import Floats
 
 from .kernels.calls import Runner
 from .kernels.loop import FREE, FROZEN, REHEARSE, Loop
-from .network import Hidden, Network, diverged, layer_sizes
+from .network import Hidden, Network, layer_sizes
 from .storage import Arrays, Description, Stored, part, prefixed
 
 REHEARSAL = 8192  # samples at the end of a fitted record, from which the rule picks up the stream
@@ -29,7 +29,7 @@ class Model(Stored):
         self._options = {name: self._start.settings[name] for name in options}
         self._loop: Loop | None = None
         self._runner: Runner | None = None
-        self._sample: Callable[[Any, Any], float] | None = None  # the short cut for `step` on plain numbers
+        self._sample: Callable[[Any, Any, int], float] | None = None  # the short cut for `step` on plain numbers
 
     @property
     def _plain_channels(self) -> tuple[int, int]:
@@ -75,7 +75,7 @@ class Model(Stored):
     def surviving_taps(self) -> tuple[list[list[int]], list[list[int]]]:
         """The lags that still reach the output after pruning: those of each input channel, and of each target."""
         inputs, outputs = self._channels or self._plain_channels
-        used = iter(self._start.used_inputs)
+        used = iter(self._start.shape.used_inputs(self._start.free))
         lags = [[lag for lag in own if next(used)] for own in self._lags(inputs, outputs)]
         return lags[:inputs], lags[inputs:]
 
@@ -108,7 +108,8 @@ class Model(Stored):
             self._runner = Runner(self._loop or self._connect(inputs, outputs), self._start.rule.first_order)
         return self._runner
 
-    def _run(self, runner: Runner, x: Floats, y: Floats, out: Floats, count: int, mode: int) -> None:
+    def _run(self, x: Floats, y: Floats, out: Floats, count: int, mode: int) -> None:
+        runner = self._runner or self._running(x.size // count, y.size // count)
         if runner.block(x, y, out, count, mode) < count:
             raise self._diverged(mode)
 
@@ -116,7 +117,7 @@ class Model(Stored):
         assert self._loop
         if mode < FROZEN:
             self._loop.recover()
-            return diverged(self._start.rule)
+            return self._start.rule.diverged()
         self._loop.empty()
         return runaway(mode)
 
@@ -145,7 +146,7 @@ class Model(Stored):
         loop.count = start
         loop.missing = sum(int(np.count_nonzero(~np.isfinite(block[:start]))) for block in (x, y))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
-        self._run(self._running(x.shape[1], y.shape[1]), x, y, np.empty_like(y), len(y), REHEARSE)
+        self._run(x, y, np.empty_like(y), len(y), REHEARSE)
 
     def _dump(self) -> tuple[Description, Arrays]:
         network, arrays = self._start._dump()
@@ -179,5 +180,5 @@ def runaway(mode: int) -> ArithmeticError:
         return ArithmeticError("the frozen model diverged: its output overflowed. Check the size of the input.")
     return ArithmeticError(
         "the free run diverged: the model is unstable when fed its own outputs. The weights are kept. "
-        "Train it on a longer or more varied record, or with fit; for a long forecast, use horizon=1."
+        "Train it on a longer or more varied record, or with fit."
     )

@@ -16,12 +16,14 @@ from .kernels.activations import ACTIVATIONS
 from .kernels.calls import Runner
 from .kernels.function import Function
 from .kernels.identification import Identification
-from .kernels.layers import Shape
+from .kernels.learner import Task
 from .kernels.loop import LEARN, Loop
 from .kernels.pointers import FLOATS
 from .kernels.recurrent import SETTLING
-from .rules import Rule, Task, as_rule
+from .kernels.shape import Shape
+from .rules import Rule, as_rule
 from .storage import Arrays, Description, Stored, part, prefixed
+from .weights import let_units_lead, random_weights
 
 MAX_WEIGHTS = 2**22
 MAX_UNITS = 2**14
@@ -92,7 +94,9 @@ class Network(Stored):
         self.history: dict[str, Any] = {}  # of the last `fit`
         self.fitted = False  # whether the weights and units were given, and are to be kept when learning starts
         self._free = self.shape.trainable(bypass)
-        weights = self.rule.starting_weights(self.shape, self.random_weights(np.random.default_rng(seed)))
+        weights = self.random_weights(np.random.default_rng(seed))
+        if self.rule.first_order:
+            let_units_lead(self.shape, weights)
         self._function = Function.build(self.shape, weights)
         self._loop: Loop | None = None  # the rule's state, from the first `learn` on
 
@@ -102,28 +106,24 @@ class Network(Stored):
         It changes nothing: a recurrent network runs through the rows from its `context`, and then goes back to it.
         """
         rows = self._rows(rows)
-        out = np.empty((*rows.shape[:-1], self.shape.outputs))
-        context = self.context if self.shape.context else None
-        self._evaluate(rows, out, rows.size // self.shape.given)
-        if context is not None:
-            self._context[:] = context
-        if self.shape.outputs > 1:
-            return out
-        return out.item() if rows.ndim == 1 else out[:, 0]
+        out = self._outputs(rows, rows.size // self.shape.given)
+        if rows.ndim == 1:
+            return out.item() if out.size == 1 else out
+        return out if self.shape.outputs == 1 else out.reshape(-1, self.shape.outputs)
 
     def learn(self, row: ArrayLike, target: ArrayLike) -> Any:
         """Return the output for `row`, and then take one step of the rule towards `target`."""
-        row = checks.frame("row", row, self.shape.given)[0]
+        row = checks.frame("row", row, self.shape.given)
         target = checks.frame("target", target, self.shape.outputs)
-        output = self(row)
+        out = self._outputs(row, 1)
         runner, publish = self._learning
-        survived = runner.block(row, target, np.empty(self.shape.outputs), 1, LEARN)
+        survived = runner.block(row, target, np.empty_like(out), 1, LEARN)
         if not survived:
             runner.loop.recover()
-        publish(self._function)
+        publish(self._function.address)
         if not survived:
-            raise diverged(self.rule)
-        return output
+            raise self.rule.diverged()
+        return out.item() if out.size == 1 else out
 
     def fit(self, rows: ArrayLike, targets: ArrayLike, **options: Any) -> Self:
         """Train on a whole table, (rows, inputs), and return the network. The options are `adaptive.batch.Options`."""
@@ -147,19 +147,19 @@ class Network(Stored):
         slopes = np.empty((*out.shape, self._function.layers.size))
         kernel = self._function.bind(Function.jacobian, FLOATS, FLOATS, FLOATS, types.intp, FLOATS)
         kernel(rows, out, slopes, len(out), np.empty(self.shape.outputs))
-        return out, slopes.take(self._places, axis=2)
+        return out, slopes.take(self.shape.places, axis=2)
 
     @property
     def weights(self) -> Floats:
         """All the weights, in scaled units, as one vector. `shape.split` cuts it into matrices."""
-        return _read_only(self._function.layers.weights[self._places])
+        return _read_only(self._function.layers.weights[self.shape.places])
 
     @weights.setter
     def weights(self, weights: ArrayLike) -> None:
         weights = checks.floats("weights", weights)
         if weights.shape != self._free.shape or not np.isfinite(weights).all():
             raise ValueError(f"weights must be {self._free.size} finite numbers; got shape {weights.shape}")
-        self._function.layers.weights[self._places] = weights * self._free
+        self._function.layers.weights[self.shape.places] = weights * self._free
         self._restart()
 
     @property
@@ -171,15 +171,6 @@ class Network(Stored):
     def free(self, free: ArrayLike) -> None:
         self._free = self.shape.trainable(self.bypass) & np.asarray(free, bool)
         self.weights = self.weights
-
-    @property
-    def used_inputs(self) -> NDArray[np.bool_]:
-        """Which inputs have a path of free weights to an output."""
-        *layers, outer, bypass, _ = self.shape.split(self._free)
-        used = outer.any(axis=0)
-        for matrix in reversed(layers[::2]):
-            used = matrix[used].any(axis=0)
-        return np.asarray(bypass.any(axis=0) | (used if layers else False))
 
     @property
     def units(self) -> Units:
@@ -220,36 +211,19 @@ class Network(Stored):
         }
 
     def random_weights(self, generator: np.random.Generator, rows: Floats | None = None) -> Floats:
-        """A place to start: hidden units that span their inputs, outputs near zero, and no bypass.
-
-        Radial units are centred on some of `rows`, which are scaled, or else anywhere in their usual range.
-        """
-        weights = np.zeros(self.shape.size)
-        *layers, outer, _, _ = self.shape.split(weights)
-        for matrix, biases in zip(layers[::2], layers[1::2], strict=True):
-            matrix[:] = generator.standard_normal(matrix.shape) / np.sqrt(matrix.shape[1])
-            biases[:] = 0.5 * generator.standard_normal(biases.shape)
-        if self.shape.context:
-            layers[0][:, self.shape.given :] /= 2  # so that the loops start stable
-        if self.shape.radial:
-            inputs, units = self.shape.inputs, self.shape.hidden[0]
-            layers[1][:] = units ** (1 / max(2, inputs)) / (2 * np.sqrt(inputs))  # neighbours overlap
-            centres = np.sqrt(inputs) * layers[0] if rows is None else _scattered(rows, units, generator)
-            layers[0][:] = layers[1][:, None] * centres
-        outer[:] = 0.1 * generator.standard_normal(outer.shape) / np.sqrt(max(1, outer.shape[1]))
-        return weights * self._free
+        """A place to start. Radial units are centred on some of `rows`, which are scaled."""
+        return random_weights(self.shape, generator, rows) * self._free
 
     def __repr__(self) -> str:
         sizes = f"{self.shape.given}, {self.shape.hidden or 0}, {self.shape.outputs}"
         recurrent = ", recurrent=True" if self.shape.context else ""
         return f"Network({sizes}, activation={self.shape.activation!r}{recurrent}, rule={self.rule})"
 
-    def _wire(self, kind: type[Loop], lags: list[list[int]], task: dict[str, Any], **fields: Any) -> Loop:
+    def _wire(self, kind: type[Loop], lags: list[list[int]], **fields: Any) -> Loop:
         """A loop that starts from this network. `lags` lists the taps of each input channel and each target."""
-        learner = self.rule.learner(
-            Task(self.shape, self.weights, self._free, self.scale, self.fitted, self.seed, **task)
-        )
-        loop = kind.build(learner, lags, task.get("horizon", 0), self.scale, self.shape.bias, **fields)
+        horizon, feedback = fields.get("horizon", 0), any(lags[-self.shape.outputs :])
+        task = Task(self.shape, self.weights, self._free, self.scale, self.fitted, self.seed, horizon, feedback)
+        loop = kind.build(self.rule.learner(task), lags, horizon, self.scale, self.shape.bias, **fields)
         if self.fitted:
             loop.latch_to(self._function)
         return loop
@@ -259,7 +233,6 @@ class Network(Stored):
         network = object.__new__(type(self))
         vars(network).update(vars(self), notes={}, _function=function)
         network._restart()
-        vars(network).pop("_evaluate", None)
         return network
 
     def _settle(self) -> None:
@@ -271,13 +244,20 @@ class Network(Stored):
         """Take on other hidden layers, in the same units."""
         units, self.shape = self.units, dataclasses.replace(self.shape, hidden=hidden)
         self._free, self._function = self.shape.trainable(self.bypass), Function.build(self.shape, weights)
-        for name in ("_places", "_evaluate"):
-            vars(self).pop(name, None)
         self.units = units
 
     def _restart(self) -> None:
         self.fitted, self._loop = True, None
-        vars(self).pop("_learning", None)
+        for compiled in ("_evaluate", "_learning"):
+            vars(self).pop(compiled, None)
+
+    def _outputs(self, rows: Floats, count: int) -> Floats:
+        """Those of each row in turn, as one vector. A recurrent network goes back to the context it had."""
+        out, context = np.empty(count * self.shape.outputs), self.context if self.shape.context else None
+        self._evaluate(rows, out, count)
+        if context is not None:
+            self._context[:] = context
+        return out
 
     def _rows(self, rows: ArrayLike) -> Floats:
         rows, inputs = checks.floats("rows", rows), self.shape.given
@@ -300,10 +280,6 @@ class Network(Stored):
         return self._function.row[self.shape.given : self.shape.inputs]
 
     @cached_property
-    def _places(self) -> NDArray[np.int32]:
-        return self.shape.places()
-
-    @cached_property
     def _evaluate(self) -> Callable[..., None]:
         return self._function.bind(Function.evaluate, FLOATS, FLOATS, types.intp)
 
@@ -313,7 +289,7 @@ class Network(Stored):
         return Runner(loop), loop.bind(Loop.copy_to, self._function.numba_type())
 
     def _wire_alone(self) -> Loop:
-        return self._wire(Identification, [[0]] * self.shape.given + [[]] * self.shape.outputs, {})
+        return self._wire(Identification, [[0]] * self.shape.given + [[]] * self.shape.outputs)
 
     def _dump(self) -> tuple[Description, Arrays]:
         arrays = {"weights": self.weights, "free": self._free, "context": self._context, **self.units._asdict()}
@@ -340,22 +316,6 @@ def layer_sizes(hidden: Any) -> tuple[int, ...]:
     sizes = tuple(checks.whole("each layer in hidden", size, 1, MAX_UNITS) for size in hidden)
     checks.whole("the number of layers in hidden", len(sizes), 0, MAX_DEPTH)
     return sizes
-
-
-def diverged(rule: Rule) -> ArithmeticError:
-    return ArithmeticError(
-        f"{rule} diverged: its steps are too large for this signal, so the error grew without bound. "
-        "The last good weights are kept. Lower the rate, or use the default rule."
-    )
-
-
-def _scattered(rows: Floats, count: int, generator: np.random.Generator) -> Floats:
-    """Some of the rows, each the likelier the further it is from those before it (k-means++)."""
-    chosen, distances = [], np.full(len(rows), 1e100)
-    for _ in range(count):
-        chosen.append(generator.choice(rows, p=distances / distances.sum()))
-        distances = np.minimum(distances, np.sum((rows - chosen[-1]) ** 2, axis=1) + 1e-100)
-    return np.array(chosen)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -23,9 +23,12 @@ from .kernels.prediction import Prediction
 from .model import Model, runaway, several
 from .network import Hidden, Network
 from .rules import Rule
+from .steadying import steadied_runs
 
 MAX_HORIZON = 2**20
 MAX_FORECAST = 10**8
+PAST = 512  # samples that are kept for `steadying`
+PROBE = 256  # samples of a free run that must keep near the range seen, however few are asked for
 
 
 class Predictor(Model):
@@ -71,32 +74,47 @@ class Predictor(Model):
 
         `known` holds side inputs that are already known for time k+horizon.
         """
-        if self._sample and learn and known is None:
+        mode = LEARN if learn else FROZEN
+        if self._sample and known is None:
             try:
-                forecast = self._sample(0.0, x)
+                return self._sample(0.0, x, mode)
+            except FloatingPointError:
+                raise self._diverged(mode) from None
             except (TypeError, ValueError):
                 pass  # not a plain number
-            else:
-                if forecast != forecast:
-                    raise self._diverged(LEARN)
-                return forecast
         x = checks.frame("x", x, self._channels and self._channels[1])
-        known = None if known is None else checks.frame("known", known)
-        forecasts = self._predict(x, known, learn)[0]
-        if self._runner and self._channels == (0, 1):
-            self._sample = self._runner.sample
-        return forecasts.item() if forecasts.ndim == 1 else forecasts[0]
+        inputs = self._side_inputs(None if known is None else checks.frame("known", known)[None], 1)
+        out = np.empty(x.size)
+        self._run(inputs, x, out, 1, mode)
+        if x.ndim:
+            return out
+        if not inputs.size:
+            self._sample = self._running(0, 1).sample
+        return out.item()
 
     def process(self, x: ArrayLike, known: ArrayLike | None = None, learn: bool = True) -> Floats:
         """`step` through a block, (samples,) or (samples, series): result[k] is the forecast of x[k+horizon]."""
-        return self._predict(checks.frames("x", x, self._channels and self._channels[1]), known, learn)[0]
+        x = checks.frames("x", x, self._channels and self._channels[1])
+        out, count = np.empty(x.shape), len(x)
+        if count:
+            self._run(self._side_inputs(known, count), x, out, count, LEARN if learn else FROZEN)
+        return out
 
     def process_with_interval(
         self, x: ArrayLike, coverage: float = 0.9, known: ArrayLike | None = None, learn: bool = True
     ) -> tuple[Floats, Floats, Floats]:
         """`process`, and the low and high ends of each forecast's `interval`."""
         x = checks.frames("x", x, self._channels and self._channels[1])
-        forecasts, widths = self._predict(x, known, learn, checks.real("coverage", coverage, 0, 1, "()"))
+        coverage = checks.real("coverage", coverage, 0, 1, "()")
+        forecasts, widths = out = np.empty((2, *x.shape))
+        if len(x):
+            inputs = self._side_inputs(known, len(x))
+            loop = self._running(inputs.shape[1], checks.width(x)).loop
+            loop.coverage = coverage
+            try:
+                self._run(inputs, x, out, len(x), LEARN if learn else FROZEN)
+            finally:
+                loop.coverage = 0.0
         return forecasts, forecasts - widths, forecasts + widths
 
     def interval(self, coverage: float = 0.9) -> tuple[Any, Any]:
@@ -107,9 +125,8 @@ class Predictor(Model):
         coverage = checks.real("coverage", coverage, 0, 1, "()")
         if self._loop is None:
             return -np.inf, np.inf
-        forecast, widths = self._loop.issued[self._loop.due - 1], np.empty(self._loop.outputs)
-        self._loop.bind(Prediction.half_widths, types.float64, FLOATS)(coverage, widths)
-        low, high = forecast - widths, forecast + widths
+        low, high = np.empty(self._loop.last.size), np.empty(self._loop.last.size)
+        self._loop.bind(Prediction.interval, types.float64, FLOATS, FLOATS)(coverage, low, high)
         return (low.item(), high.item()) if low.size == 1 else (low, high)
 
     def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
@@ -121,15 +138,10 @@ class Predictor(Model):
         count = checks.whole("count", count, 0, MAX_FORECAST)
         if self._loop is None:
             raise ValueError("there is nothing to forecast from: give it samples with step, process or fit first")
-        further, outputs = max(0, count - self.horizon), self._loop.outputs
-        out = np.empty((self.horizon + further, outputs))
-        out[: self.horizon] = self._loop.pending_forecasts()
-        if further:
-            inputs = self._side_inputs(known, further)
-            runner = self._running(self._loop.inputs, outputs).on(self._loop.copy())
-            if runner.block(inputs, out, out[self.horizon :], further, FREE) < further:
-                raise runaway(FREE)
-        return out[:count, 0] if outputs == 1 else out[:count]
+        out, further = self._loop.pending_forecasts(), count - self.horizon
+        if further > 0:
+            out = np.r_[out, self._run_free(self._loop, self._side_inputs(known, further))]
+        return out[:count, 0] if out.shape[1] == 1 else out[:count]
 
     def fit(self, x: Any, known: Any = None, **options: Any) -> Self:
         """Train on a whole recording, or on a list of arrays, and return the model, ready to stream on from the end.
@@ -146,20 +158,19 @@ class Predictor(Model):
             return self.network
         return self._start._holding(self._loop.twin.function.copy())
 
-    def _predict(self, x: Floats, known: ArrayLike | None, learn: bool, coverage: float = 0.0) -> Floats:
-        """The forecasts, and with a `coverage` their half-widths, along a new first axis."""
-        out = np.empty((2 if coverage else 1, *x.shape))
-        if len(x):
-            inputs = self._side_inputs(known, len(x))
-            runner = self._running(inputs.shape[1], checks.width(x))
-            if coverage:
-                runner.loop.coverage = coverage
-            try:
-                self._run(runner, inputs, x, out, len(x), LEARN if learn else FROZEN)
-            finally:
-                if coverage:
-                    runner.loop.coverage = 0.0
-        return out
+    def _run_free(self, loop: Prediction, inputs: Floats) -> Floats:
+        """What follows the pending forecasts, for each row of `inputs`. Where it would stray, it is steadied."""
+        count, spare = len(inputs), loop.copy()
+        probe = inputs[np.arange(PROBE).clip(max=count - 1)] if loop.kept and count < PROBE else inputs
+        out = np.full((len(probe), loop.outputs), np.nan)
+        done = self._running(loop.inputs, loop.outputs).on(spare).block(probe, out, out, len(out), FREE)
+        if loop.kept and loop.strays(out):
+            for steadied in steadied_runs(self.twin, self.lags, loop.latest_frames(), loop.pending_forecasts(), inputs):
+                if not loop.strays(steadied):
+                    return steadied
+        if done < count:
+            raise runaway(FREE)
+        return out[:count]
 
     def _recordings(self, x: Any, known: Any = None) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
         """The side inputs and series of each recording, and the lags of their channels from the forecast's time."""
@@ -178,14 +189,16 @@ class Predictor(Model):
         if len(inputs) != count or wanted not in (None, checks.width(inputs)):
             shape = f"shape ({count}, {wanted or 'inputs'})" if wanted != 0 else "been given from the first sample on"
             raise ValueError(f"known must have {shape}; got {None if known is None else inputs.shape}")
-        inputs = inputs.reshape(count, checks.width(inputs))
+        inputs = inputs if inputs.ndim == 2 else inputs[:, None]
         if not self.seasons:
             return inputs
         if position is None:
             position = self._loop.position if self._loop else 0
-        times = position + self.horizon + np.arange(count)
-        angles = [2 * np.pi / period * (times % period) for period in self.seasons]
-        return np.column_stack([inputs, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
+        periods, first = np.array(self.seasons), position + self.horizon
+        angles = 2 * np.pi / periods * (np.arange(first, first + count)[:, None] % periods)
+        phases = np.empty((count, 2 * periods.size))
+        phases[:, ::2], phases[:, 1::2] = np.sin(angles), np.cos(angles)
+        return np.concatenate([inputs, phases], axis=1) if inputs.size else phases
 
     @property
     def _plain_channels(self) -> tuple[int, int]:
@@ -205,7 +218,8 @@ class Predictor(Model):
         return network
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
-        fields = Prediction.fields(self.horizon, self.copy_every, network._function, network.fitted)
-        return network._wire(
-            Prediction, self._lags(inputs, outputs), {"horizon": self.horizon, "feedback": True}, **fields
-        )
+        sharp = network.fitted or not network.rule.first_order  # enough to be unstable on its own forecasts
+        kept = PAST if sharp and not network.shape.context else 0
+        past = kept, inputs + outputs
+        fields = Prediction.fields(self.horizon, self.copy_every, network._function, network.fitted, past)
+        return network._wire(Prediction, self._lags(inputs, outputs), **fields)

@@ -3,7 +3,7 @@
 import itertools
 import numbers
 import reprlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,11 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
 
 def real(name: str, value: Any, least: float, most: float, ends: str = "[]") -> float:
     """`ends` says, in the usual brackets, whether each limit is allowed."""
-    excluded = [limit for limit, end in zip((least, most), ends, strict=True) if end in "()"]
-    if not isinstance(value, numbers.Real) or not least <= float(value) <= most or value in excluded:
-        raise ValueError(f"{name} must be a number in {ends[0]}{least:g}, {most:g}{ends[1]}; got {value!r}")
-    return float(value)
+    if isinstance(value, float | numbers.Real):
+        number = float(value)
+        if least < number < most or (number, ends[0]) == (least, "[") or (number, ends[1]) == (most, "]"):
+            return number
+    raise ValueError(f"{name} must be a number in {ends[0]}{least:g}, {most:g}{ends[1]}; got {value!r}")
 
 
 def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
@@ -51,16 +52,17 @@ def lags(taps: Taps) -> list[int]:
 
 def floats(name: str, values: ArrayLike) -> Floats:
     """Contiguous float64, copied only if need be. None and masked values become NaN."""
-    if type(values) is np.ndarray and values.dtype == _FLOAT and values.flags.c_contiguous:
-        return values
     try:
         array = np.asanyarray(values)
+        if type(array) is np.ndarray and array.dtype is _FLOAT and array.flags.c_contiguous:
+            return array
         if array.dtype.kind in "biufO":
             array = array.astype(np.float64, order="C", copy=False)
             return array if type(array) is np.ndarray else np.asarray(np.ma.filled(array, np.nan))
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"{name} must hold real numbers; got {reprlib.repr(values)}")
+    hint = "; make a list of it" if isinstance(values, Iterator) else ""
+    raise ValueError(f"{name} must hold real numbers; got {reprlib.repr(values)}{hint}")
 
 
 def frames(name: str, values: ArrayLike, channels: int | None = None) -> Floats:
@@ -78,12 +80,14 @@ def frames(name: str, values: ArrayLike, channels: int | None = None) -> Floats:
 
 
 def frame(name: str, value: ArrayLike, channels: int | None = None) -> Floats:
-    """One sample, a number or one for each channel, as a block of length 1."""
+    """One sample, shaped () or (channels,), as it came. A single missing value stands for all the channels."""
     sample = floats(name, value)
-    if sample.ndim > 1 or not (sample.size == channels if channels is not None else 0 < sample.size <= MAX_CHANNELS):
-        wanted = f"{channels} number(s)" if channels is not None else f"1 to {MAX_CHANNELS} numbers"
-        raise ValueError(f"{name} must be one sample: {wanted}, one for each channel; got shape {sample.shape}")
-    return sample[None]
+    if sample.ndim < 2 and (sample.size == channels or (channels is None and 0 < sample.size <= MAX_CHANNELS)):
+        return sample
+    if channels and sample.ndim == 0 and np.isnan(sample):
+        return np.full(channels, np.nan)
+    wanted = f"{channels} number(s)" if channels is not None else f"1 to {MAX_CHANNELS} numbers"
+    raise ValueError(f"{name} must be one sample: {wanted}, one for each channel; got shape {sample.shape}")
 
 
 def width(block: Floats) -> int:

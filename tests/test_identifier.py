@@ -1,5 +1,7 @@
 """Identification of planted systems."""
 
+import copy
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -122,6 +124,22 @@ def test_lists_integers_and_strided_arrays_give_the_same_result():
 def test_bad_arguments_get_an_error_that_shows_the_value_and_what_is_wanted(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+def test_frozen_and_free_steps_match_blocks():
+    y, model = plants.wiener(X), Identifier(3, 3, feedback=2, rule="rls")
+    model.process(X[:500], y[:500])
+    twin = copy.deepcopy(model)
+    frozen = [model.step(*pair, learn=False) for pair in zip(X[:50], y, strict=False)]
+    assert np.array_equal(frozen, twin.process(X[:50], y[:50], learn=False))
+    assert np.array_equal([model.step(x) for x in X[:50]], twin.process(X[:50]))
+
+
+def test_a_failed_reading_stands_for_all_its_channels():
+    model = Identifier(2, rule="rls")
+    model.step([1.0, 2.0], [3.0, 4.0, 5.0])
+    assert np.isfinite(model.step(None, np.nan)).sum() == 3
+    assert (model.samples, model.missing) == (2, 5)
 
 
 def test_the_channel_count_is_fixed_by_the_first_data():

@@ -58,6 +58,40 @@ def test_forecast_continues_a_sine_and_changes_nothing(horizon):
     assert pickle.dumps(model) == before
 
 
+@pytest.mark.parametrize(("horizon", "rule"), [(2, "kalman"), (6, "kalman"), (12, "kalman"), (6, "rls")])
+def test_a_long_forecast_of_a_smooth_series_follows_it_at_any_horizon(horizon, rule):
+    x, model = 1e6 + 50 * signals.mackey_glass(4100, seed=3), Predictor(horizon=horizon, rule=rule)
+    latest = model.process(x[:4000])[-1]
+    before, future = pickle.dumps(model), model.forecast(100)
+    assert np.std(future - x[4000:]) < 0.25 * x.std()
+    assert future[horizon - 1] == latest and np.array_equal(model.forecast(20), future[:20])
+    assert pickle.dumps(model) == before and np.array_equal(pickle.loads(before).forecast(100), future)
+
+
+def test_a_long_forecast_of_several_smooth_series_with_a_known_input_follows_them():
+    known = np.sin(np.arange(3104) / 9)
+    x, model = np.c_[signals.mackey_glass(3100), 5 * known[:3100]], Predictor([*range(3, 16), 0, 1, 2], horizon=4)
+    model.process(x[:3000], known[4:3004])
+    assert (np.std(model.forecast(100, known[3004:3100]) - x[3000:], axis=0) < 0.5 * x.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 6])
+def test_a_forecast_follows_a_trend_out_of_the_range_seen(horizon):
+    x, model = np.arange(3000.0) + 20 * SINE, Predictor(horizon=horizon)
+    model.process(x[:600])
+    assert model.forecast(2400) == pytest.approx(x[600:], rel=0.01)
+
+
+@pytest.mark.parametrize("rule", ["kalman", "lms"])
+def test_at_a_horizon_of_one_a_change_of_units_is_not_learnt_from_a_stale_estimate(rule):
+    x = (SINE + 0.05 * NOISE[:3000]) * np.repeat([1, 40, 0.2], 1000)
+    model, recomputing, expected = Predictor(5, 1, 4, rule), Predictor(5, 1, 4, rule), []
+    for sample in x:
+        expected.append(recomputing.step(sample))
+        recomputing._loop.estimated = 0
+    assert np.array_equal(model.process(x), expected)
+
+
 def test_a_forecast_that_runs_away_raises():
     model = Predictor(1, hidden=0, rule="rls", scale=False, bias=False)
     model.process(1.1 ** np.arange(60))

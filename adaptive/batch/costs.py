@@ -13,8 +13,8 @@ from scipy.linalg.lapack import dtpqrt
 
 from streams.checks import Floats
 
-from ..kernels.layers import Shape
 from ..kernels.pointers import FLOATS, pointer_to
+from ..kernels.shape import Shape
 from ..kernels.sweep import DESCEND, JUDGE, Sweep
 from .record import Examples, Record
 from .work import CALL, Meter
@@ -41,7 +41,7 @@ class Cost:
     def _attach(self, shape: Shape) -> None:
         self.shape = shape
         self._sweep = self._build()
-        self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places()
+        self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places
         self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.intp)
 
     @property

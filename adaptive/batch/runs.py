@@ -11,9 +11,9 @@ from numba.core import types
 from streams.checks import Floats
 
 from ..kernels.free_run import FreeSweep
-from ..kernels.layers import Shape
 from ..kernels.pointers import FLOATS
 from ..kernels.recurrent import SETTLING
+from ..kernels.shape import Shape
 from ..kernels.sweep import JUDGE, Sweep
 from ..kernels.through_time import TimeSweep
 from .costs import EXAMPLES, Cost, spread

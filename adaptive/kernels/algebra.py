@@ -2,7 +2,7 @@
 
 from .compiler import inline
 from .pointers import Pointer
-from .vectors import LANES, Vector, first, fma, load, load_like, splat, store, total
+from .vectors import LANES, Vector, first, fma, load, load_like, splat, store, total, totals
 
 
 @inline
@@ -50,6 +50,23 @@ def combine_rows(start: Vector, matrix: Pointer, stride: int, factors: Pointer, 
     if row < rows:
         even = fma(factors[row], load_like(matrix, 0, start), even)
     return even + odd
+
+
+@inline
+def multiply(to: Pointer, matrix: Pointer, stride: int, vector: Pointer, rows: int) -> None:
+    """to[i] = matrix[i] . vector, over whole vectors. The last repeats, up to a multiple of four."""
+    last = (rows - 1) * stride
+    for row in range(0, rows, 4):
+        i = row * stride
+        j, k, m = min(i + stride, last), min(i + 2 * stride, last), min(i + 3 * stride, last)
+        a = b = c = d = splat(0, to)
+        at = 0
+        while at < stride:
+            factors, columns = load(vector, at), matrix + at
+            a, b = fma(load(columns, i), factors, a), fma(load(columns, j), factors, b)
+            c, d = fma(load(columns, k), factors, c), fma(load(columns, m), factors, d)
+            at += LANES
+        store(to, row, totals(a, b, c, d))
 
 
 @inline

@@ -5,7 +5,6 @@ A loop's `run` is compiled once, to a C function. These small callers reach it t
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,6 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from .compiler import compiled, native
-from .loop import LEARN
 from .pointers import FLOATS, Pointer
 from .struct import Struct
 
@@ -42,16 +40,18 @@ def _block(code: int, state: int, x: Pointer, y: Pointer, out: Pointer, count: i
     return call(code, state, x, y, out, count, mode)
 
 
-def _sample(code: int, state: int, x: float, y: float) -> float:
+def _sample(code: int, state: int, x: float, y: float, mode: int) -> float:
     out = _on_stack(0.0)
-    return out[0] if call(code, state, _on_stack(x), _on_stack(y), out, 1, LEARN) else math.nan
+    if not call(code, state, _on_stack(x), _on_stack(y), out, 1, mode):
+        raise FloatingPointError
+    return out[0]
 
 
 class Runner:
     """Compiles the `run` of a struct, and calls it.
 
-    `block(x, y, out, count, mode)` releases the GIL. `sample(x, y)` learns from one frame of single
-    channels, and returns the output, or NaN if it diverged.
+    `block(x, y, out, count, mode)` releases the GIL. `sample(x, y, mode)` takes one frame of single
+    channels as numbers, and returns the output. If that diverges, it raises FloatingPointError.
     """
 
     def __init__(self, loop: Struct, constant_switches: bool = False) -> None:
@@ -72,6 +72,6 @@ class Runner:
         return runner
 
     @functools.cached_property
-    def sample(self) -> Callable[[Any, Any], float]:
-        sample = compiled(_sample, ADDRESS, ADDRESS, types.float64, types.float64, nogil=False)
+    def sample(self) -> Callable[[Any, Any, int], float]:
+        sample = compiled(_sample, ADDRESS, ADDRESS, types.float64, types.float64, types.intp, nogil=False)
         return functools.partial(sample, self.code, self.loop.address)

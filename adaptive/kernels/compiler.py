@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, codegen, compiler, event, types
+from numba.core import caching, ccallback, cgutils, codegen, compiler, event, types
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -75,44 +75,53 @@ def rarely(_: Any, condition: Any) -> Any:
 @functools.cache
 def compiled(function: Callable[..., Any], *arguments: types.Type, nogil: bool = True) -> Callable[..., Any]:
     """Compile `function` for Python to call. Nothing checks the arguments: they must be of these types."""
-
-    def build(named: Callable[..., Any], cache: bool) -> Any:
-        dispatcher = numba.njit(cache=cache, nogil=nogil, no_cfunc_wrapper=True, **OPTIONS)(named)
+    dispatcher = numba.njit(nogil=nogil, no_cfunc_wrapper=True, **OPTIONS)(_named(function, arguments))
+    with _cached(dispatcher):
         return dispatcher.compile(arguments)  # the bare entry point, which skips Numba's type dispatch
-
-    return _cached(build, function, arguments)
 
 
 @functools.cache
 def native(function: Callable[..., Any], result: types.Type, *arguments: types.Type) -> Any:
     """Compile `function` to a C function pointer, `.address`, for other machine code to call."""
+    callback = ccallback.CFunc(_named(function, arguments), (arguments, result), {}, dict(OPTIONS))
+    with _cached(callback):
+        callback.compile()
+    return callback
 
-    def build(named: Callable[..., Any], cache: bool) -> Any:
-        return numba.cfunc(result(*arguments), cache=cache, **OPTIONS)(named)
 
-    return _cached(build, function, arguments)
+def _named(function: Any, arguments: tuple[types.Type, ...]) -> Any:
+    """A copy with a name of its own, for this signature and this state of the source.
 
-
-def _cached(build: Callable[[Any, bool], Any], function: Any, arguments: tuple[types.Type, ...]) -> Any:
-    # Numba's cache overlooks edits in other files, and two processes that add different signatures to one
-    # function can mix them up. A name of its own for each signature and state of the source settles both.
+    Numba's cache overlooks edits in other files, and two processes that add different signatures to one function
+    can mix them up.
+    """
     named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     digest = hashlib.sha256(repr((_source_digest(), [kind.name for kind in arguments])).encode())
     named.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:16]}"
-    with event.install_listener("numba:compile", _Notice()), _collector_paused():
-        try:
-            return build(named, True)
-        except (RuntimeError, OSError):  # there is nowhere to write the cache
-            return build(named, False)
+    return named
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it needs to compile, which doubles the start-up."""
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # the disk is full
+            super().save_overload(signature, result)
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and the garbage collector would look at them again and again."""
+def _cached(target: Any) -> Iterator[None]:
+    """For compiling `target`, unless the disk has it."""
+    with contextlib.suppress(RuntimeError):  # there is nowhere to write a cache
+        target._cache = _Cache(target.__wrapped__)
     collecting = gc.isenabled()
-    gc.disable()
+    gc.disable()  # compiling makes millions of objects, which the collector would look at again and again
     try:
-        yield
+        with event.install_listener("numba:compile", _Notice()):
+            yield
     finally:
         if collecting:
             gc.enable()

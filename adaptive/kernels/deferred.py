@@ -10,8 +10,9 @@ import numpy as np
 from .activations import activate
 from .algebra import add_to_rows, copy, move_and_combine_rows
 from .compiler import inline, kernel
-from .layers import Layer, Layers, Shape
+from .layers import Layer, Layers
 from .pointers import Pointer
+from .shape import Shape
 from .vectors import LANES, Vector, fma, load, load_like, padded, store
 
 _forward, _respond = Layers.forward, Layers.respond

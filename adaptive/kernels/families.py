@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .deferred import Deferred
-from .layers import Layers, Shape
+from .layers import Layers
 from .radial import Radial
 from .recurrent import Recurrent
+from .shape import Shape
 
 
 def build_layers(shape: Shape, weights: NDArray[Any], dtype: DTypeLike = np.float64, defer: bool = False) -> Layers:

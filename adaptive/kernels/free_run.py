@@ -6,8 +6,9 @@ import numpy as np
 
 from .algebra import add_scaled, copy, fill
 from .compiler import inline, kernel
-from .layers import Layers, Shape
+from .layers import Layers
 from .pointers import Pointer
+from .shape import Shape
 from .struct import Fixed
 from .sweep import DESCEND, JUDGE, Sweep
 

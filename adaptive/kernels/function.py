@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from .compiler import kernel
 from .families import build_layers
-from .layers import Layers, Shape
+from .layers import Layers
 from .pointers import Pointer
+from .shape import Shape
 from .struct import Struct
 from .vectors import LANES
 

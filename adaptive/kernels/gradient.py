@@ -1,8 +1,12 @@
 """The first-order rules: LMS (backpropagation, sample by sample) and normalised LMS."""
 
+from typing import Self
+
+import numpy as np
+
 from .algebra import copy
 from .compiler import inline, kernel, rarely
-from .learner import Learner, is_drastic
+from .learner import Learner, Task, is_drastic
 from .pointers import Pointer
 from .struct import Fixed, Switch
 from .vectors import LANES, fma, load, rounded, store
@@ -19,6 +23,8 @@ class GradientDescent(Learner):
     normalised: Switch  # step = rate / (floor + power)
     capped: Switch  # step = min(rate, cap / power), which cannot overshoot
     plain: Switch  # no momentum, decay or mask
+    decays: Switch
+    masked: Switch
     floor: Fixed[float]
     cap: Fixed[float]
     momentum: Fixed[float]
@@ -27,6 +33,17 @@ class GradientDescent(Learner):
     upset: int  # whether there has been such an error since the last checkpoint
     velocity: Pointer
     mask: Fixed[Pointer]
+
+    @classmethod
+    def build(cls, task: Task, momentum: float = 0.0, decay: float = 0.0, **step: float) -> Self:
+        """Scaled samples need no more than float32."""
+        plain = task.whole and not momentum and not decay
+        parts = task.parts(np.float32 if task.scaled else np.float64, defer=plain)
+        mask = np.zeros_like(parts["good"], shape=0 if plain else None)
+        if not plain:
+            mask[task.shape.places] = task.free
+        switches = {"plain": plain, "decays": decay > 0, "masked": not task.whole}
+        return cls(**parts, **step, **switches, momentum=momentum, decay=decay, calm=4.0, mask=mask, velocity=0 * mask)
 
     @inline
     def adapt(self, row: Pointer, targets: Pointer, pace: float) -> bool:
@@ -52,14 +69,18 @@ class GradientDescent(Learner):
             self.coast(pace * self.rate * self.decay)
         return True
 
-    @kernel
+    @inline
     def coast(self, shrink: float) -> None:
         """Move by the velocity and the decay, and keep a part of that move as the next velocity."""
-        weights = self.net.weights
+        weights, velocity, momentum = self.net.weights, self.velocity, self.momentum
         for at in range(0, self.net.size, LANES):
-            move = fma(-shrink, load(weights, at), load(self.velocity, at)) * load(self.mask, at)
-            store(weights, at, load(weights, at) + move + TINY - TINY)
-            store(self.velocity, at, fma(move, self.momentum, TINY) - TINY)
+            weight, move = load(weights, at), load(velocity, at)
+            if self.decays:
+                move = fma(-shrink, weight, move)
+            if self.masked:
+                move *= load(self.mask, at)
+            store(weights, at, weight + move + TINY - TINY if self.decays else weight + move)
+            store(velocity, at, fma(move, momentum, TINY) - TINY)
 
     @kernel
     def survives(self, targets: Pointer, error_power: float) -> bool:

@@ -22,6 +22,7 @@ class History(Struct):
     span: Fixed[int]  # of one ring: a power of two
     runs: Fixed[int]  # of neighbouring taps
     direct: Switch  # with a single run, the ring itself is the row
+    scattered: Switch  # short runs are gathered one tap at a time
     origin: Fixed[int]  # of the first run
     head: int
     samples: Pointer
@@ -37,10 +38,13 @@ class History(Struct):
         places = np.concatenate([2 * span * channel + np.array(own, int) for channel, own in enumerate(lags)])
         breaks = np.flatnonzero(np.diff(places, prepend=-2) != 1)
         direct, dtype = breaks.size == 1, net.weights.dtype
+        if scattered := not direct and places.size < 3 * breaks.size:
+            breaks = np.arange(places.size)
         return cls(
             span=span,
             runs=breaks.size,
             direct=direct,
+            scattered=scattered,
             origin=places[0],
             samples=np.zeros(2 * span * len(lags) + LANES, dtype),
             gathered=np.zeros(0 if direct else padded(places.size) + LANES, dtype),
@@ -93,8 +97,11 @@ class History(Struct):
             return ring + self.origin
         column = 0
         for run in range(self.runs):
-            copy(self.gathered + column, ring + self.run_starts[run], self.run_lengths[run])
-            column += self.run_lengths[run]
+            if self.scattered:
+                self.gathered[run] = ring[self.run_starts[run]]
+            else:
+                copy(self.gathered + column, ring + self.run_starts[run], self.run_lengths[run])
+                column += self.run_lengths[run]
         return self.gathered
 
     @kernel

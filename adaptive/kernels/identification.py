@@ -12,12 +12,9 @@ import math
 from .compiler import rarely
 from .loop import FREE, FROZEN, Loop
 from .pointers import Pointer
-from .struct import Switch
 
 
 class Identification(Loop):
-    feedback: Switch  # whether the row has taps of the targets
-
     def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
         for k in range(count):
             row_sound = self.take_inputs(x + k * self.inputs, mode)

@@ -1,14 +1,8 @@
 """The network's forward pass and gradient, written once for every rule and for batch training.
 
-    y = V h + A z + c,    h = f(W z + b), through any number of layers
-
-In memory, a hidden layer is a row of W's columns for each input and then a row of biases, so that a vector
-holds eight units. An output is its row of A, its row of V and its bias. Rows are padded with zeros to whole
-vectors. Outside the kernels, weights are one vector without padding, in the order of `Shape.blocks`.
+y = V h + A z + c,    h = f(W z + b), through any number of layers
 """
 
-import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,74 +10,34 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .activations import ACTIVATIONS, activate
-from .algebra import add_scaled, add_to_rows, combine_rows, dot, fill, products
+from .algebra import add_scaled, add_to_rows, combine_rows, dot, fill, multiply, products
 from .compiler import inline, kernel
 from .pointers import Pointer
+from .shape import Shape
 from .struct import Fixed, Struct, Switch
-from .vectors import LANES, Vector, first, fma, lanes_of, load, load_like, padded, splat, store, total, widest
-
-
-@dataclass(frozen=True)
-class Shape:
-    inputs: int
-    hidden: tuple[int, ...]
-    outputs: int
-    activation: str = "tanh"
-    bias: bool = True
-    context: int = 0  # how many of the inputs, the last, are a recurrent network's own memory
-
-    @property
-    def given(self) -> int:
-        """The inputs that come from outside."""
-        return self.inputs - self.context
-
-    @property
-    def radial(self) -> bool:
-        """Whether the first layer's units are Gaussian. In place of biases they have widths."""
-        return self.activation == "rbf" and bool(self.hidden)
-
-    @property
-    def blocks(self) -> list[tuple[int, ...]]:
-        """The shapes of W (units, inputs) and b for each hidden layer, and then of V, A and c."""
-        layers = [part for n, m in pairwise((self.inputs, *self.hidden)) for part in ((m, n), (m,))]
-        last = self.hidden[-1] if self.hidden else 0
-        return [*layers, (self.outputs, last), (self.outputs, self.inputs), (self.outputs,)]
-
-    @property
-    def size(self) -> int:
-        return sum(math.prod(block) for block in self.blocks)
-
-    def split(self, weights: NDArray[Any]) -> list[NDArray[Any]]:
-        """Views of a flat vector as the `blocks`."""
-        ends = np.cumsum([math.prod(block) for block in self.blocks])
-        return [part.reshape(block) for part, block in zip(np.split(weights, ends[:-1]), self.blocks, strict=True)]
-
-    def trainable(self, bypass: bool = True) -> NDArray[np.bool_]:
-        """Which of the flat weights exist."""
-        exists = np.ones(self.size, bool)
-        *layers, _, linear, offsets = self.split(exists)
-        linear[:] = bypass
-        for biases in (*layers[3 if self.radial else 1 :: 2], offsets):
-            biases[:] = self.bias
-        return exists
-
-    def places(self) -> NDArray[np.int32]:
-        """Where each of the flat weights lies in `Layers.weights`."""
-        parts, start = [], 0
-        for inputs, units in pairwise((self.inputs, *self.hidden)):
-            grid = start + np.arange((inputs + 1) * padded(units)).reshape(inputs + 1, -1)
-            parts += [grid[:-1, :units].T, grid[-1, :units]]
-            start += grid.size
-        last, outer = self.blocks[-3][1], padded(self.inputs)
-        grid = start + np.arange(self.outputs * (outer + padded(last) + LANES)).reshape(self.outputs, -1)
-        parts += [grid[:, outer : outer + last], grid[:, : self.inputs], grid[:, -LANES]]
-        return np.concatenate([part.ravel() for part in parts]).astype(np.int32)
+from .vectors import (
+    LANES,
+    Vector,
+    filled_out,
+    first,
+    fma,
+    lanes_of,
+    load,
+    load_like,
+    padded,
+    panel,
+    rounded,
+    splat,
+    store,
+    total,
+)
 
 
 class Layer(Struct):
     inputs: Fixed[int]
     units: Fixed[int]
-    stride: Switch  # `units`, padded
+    span: Switch  # `units`, rounded up to half a vector: what is worked on
+    stride: Switch  # `units`, padded to whole vectors
     weights_at: Switch
     units_at: Switch  # in `activity`, `slope` and `delta`
 
@@ -96,6 +50,8 @@ class Layers(Struct):
     outputs: Switch
     depth: Switch
     activation: Switch
+    wide: Switch  # how many units are worked on at once: a cache line's worth
+    narrow: Switch  # how many at the end of a layer, if no more are left
     one: Fixed[float]  # what the biases multiply: 1, or 0 without them
     size: Fixed[int]  # of `weights`, with the padding
     outputs_at: Fixed[int]  # the first output's weights
@@ -113,10 +69,12 @@ class Layers(Struct):
     def build(cls, shape: Shape, weights: NDArray[Any], dtype: DTypeLike = np.float64) -> Self:
         hidden, weights_at, units_at = [], 0, 0
         for inputs, units in pairwise((shape.inputs, *shape.hidden)):
-            stride = padded(units)
-            hidden.append(Layer(inputs=inputs, units=units, stride=stride, weights_at=weights_at, units_at=units_at))
-            weights_at, units_at = weights_at + (inputs + 1) * stride, units_at + stride
-        places = shape.places()
+            sizes = {"inputs": inputs, "units": units, "span": units + -units % (LANES // 2), "stride": padded(units)}
+            hidden.append(Layer(**sizes, weights_at=weights_at, units_at=units_at))
+            weights_at, units_at = weights_at + (inputs + 1) * padded(units), units_at + padded(units)
+        wide = 64 // np.dtype(dtype).itemsize
+        ends = {layer.span % wide for layer in hidden} & {LANES // 2, LANES}  # LLVM is slow with other widths
+        places = shape.places
         laid_out = np.zeros(places[-1] + LANES, dtype)
         laid_out[places] = weights
         return cls(
@@ -125,6 +83,8 @@ class Layers(Struct):
             outputs=shape.outputs,
             depth=len(hidden),
             activation=ACTIVATIONS.index(shape.activation),
+            wide=wide,
+            narrow=max(ends, default=wide),
             one=shape.bias,
             size=laid_out.size,
             outputs_at=weights_at,
@@ -149,17 +109,24 @@ class Layers(Struct):
         """The weights are worth keeping, so `follow` must not set any afresh."""
 
     @inline
+    def panels(self) -> tuple[Vector, Vector, int]:
+        """Zeros of the two widths, and how many units may be left to the narrow one."""
+        wide, narrow = panel(self.weights, self.wide), panel(self.weights, self.narrow)
+        return wide, narrow, lanes_of(narrow) if lanes_of(narrow) < lanes_of(wide) else 0
+
+    @inline
     def forward(self, row: Pointer) -> Pointer:
         """The outputs for one row of inputs."""
-        below, width, wide = row, 0, widest(row)
+        below, width = row, 0
+        wide, narrow, spare = self.panels()
         for level in range(self.depth):
             layer = self.hidden[level]
             unit = 0
-            while unit + lanes_of(wide) <= layer.stride:
+            while unit + spare < layer.span:
                 self.feed(layer, unit, below, wide)
                 unit += lanes_of(wide)
-            if lanes_of(wide) > LANES and unit < layer.stride:
-                self.feed(layer, unit, below, splat(0, row))
+            if spare and unit < layer.span:
+                self.feed(layer, unit, below, narrow)
             below, width = self.activity + layer.units_at, layer.stride
         for output in range(self.outputs):
             weights = self.weights + (self.outputs_at + output * self.output_stride)
@@ -176,8 +143,8 @@ class Layers(Struct):
     @inline
     def feed(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> None:
         active, slope = self.respond(layer, unit, below, zeros)
-        store(self.activity, layer.units_at + unit, active)
-        store(self.slope, layer.units_at + unit, slope)
+        store(self.activity, layer.units_at + unit, filled_out(active))
+        store(self.slope, layer.units_at + unit, filled_out(slope))
 
     @inline
     def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
@@ -207,22 +174,19 @@ class Layers(Struct):
         loudness = 0.0
         for output in range(self.outputs):
             loudness += errors[output] * errors[output]
-        power = loudness * (self.energy + self.one)
+        sent, reach = self.weights + (self.outputs_at + self.outer_at), rounded(loudness, errors)
+        power = splat(0, errors)
         for level in range(self.depth - 1, -1, -1):
-            layer = self.hidden[level]
+            layer, inner = self.hidden[level], level < self.depth - 1
             delta = self.delta + layer.units_at
-            sent, reach = self.weights + (self.outputs_at + self.outer_at), loudness
-            if level < self.depth - 1:
+            if inner:
                 above = self.hidden[level + 1]
-                for unit in range(layer.units):
-                    weights = self.weights + (above.weights_at + unit * above.stride)
-                    delta[unit] = dot(weights, self.delta + above.units_at, above.stride)
-                reach = dot(self.delta + above.units_at, self.delta + above.units_at, above.stride)
-            activities = deltas = splat(0, delta)
+                multiply(delta, self.weights + above.weights_at, above.stride, self.delta + above.units_at, layer.units)
+            activities = deltas = splat(0, errors)
             unit = 0
             while unit < layer.stride:
-                if level < self.depth - 1:
-                    blame = load(delta, unit)
+                if inner:
+                    blame = first(load(delta, unit), layer.units - unit)
                 else:
                     blame = errors[0] * load(sent, unit)
                     for output in range(1, self.outputs):
@@ -232,21 +196,23 @@ class Layers(Struct):
                 active = first(load(self.activity, layer.units_at + unit), layer.units - unit)
                 activities, deltas = fma(active, active, activities), fma(blame, blame, deltas)
                 unit += LANES
-            power += total(fma(activities, reach, deltas * (self.one if level else self.one + self.energy)))
-        return power
+            power = fma(activities, reach, fma(deltas, self.one if level else self.one + self.energy, power))
+            reach = total(deltas)
+        return loudness * (self.energy + self.one) + total(power)
 
     @inline
     def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:
         """After `backward`: to += step * the gradient of errors.y. `to` is laid out like the weights."""
-        below, width, wide = row, 0, widest(to)
+        below, width = row, 0
+        wide, narrow, spare = self.panels()
         for level in range(self.depth):
             layer = self.hidden[level]
             unit, delta = 0, self.delta + layer.units_at
-            while unit + lanes_of(wide) <= layer.stride:
+            while unit + spare < layer.span:
                 self.move_units(to, layer, unit, below, step * load_like(delta, unit, wide))
                 unit += lanes_of(wide)
-            if lanes_of(wide) > LANES and unit < layer.stride:
-                self.move_units(to, layer, unit, below, step * load(delta, unit))
+            if spare and unit < layer.span:
+                self.move_units(to, layer, unit, below, step * load_like(delta, unit, narrow))
             below, width = self.activity + layer.units_at, layer.units
         for output in range(self.outputs):
             weights = to + (self.outputs_at + output * self.output_stride)

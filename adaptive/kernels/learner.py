@@ -1,9 +1,43 @@
 """What the sample loop asks of a rule, and the behaviour that most rules share."""
 
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 from .compiler import inline, kernel
+from .families import build_layers
 from .layers import Layers
 from .pointers import Pointer
+from .shape import Shape
 from .struct import Struct
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a rule is asked to train, and on what kind of stream."""
+
+    shape: Shape
+    weights: NDArray[np.float64]
+    free: NDArray[np.bool_]  # the weights that may move
+    scaled: bool = True
+    fitted: bool = False  # whether the weights are already worth keeping
+    seed: int = 0
+    horizon: int = 0  # of a predictor; 0 in identification
+    feedback: bool = False  # whether the row holds past targets
+
+    @property
+    def whole(self) -> bool:
+        """Whether every weight may move."""
+        return np.array_equal(self.free, self.shape.trainable())
+
+    def parts(self, dtype: DTypeLike = np.float64, defer: bool = False) -> dict[str, Any]:
+        """The fields that every `Learner` has."""
+        net = build_layers(self.shape, self.weights, dtype, defer)
+        if self.fitted:
+            net.keep_weights()
+        return {"net": net, "errors": np.zeros_like(net.output), "good": net.weights}
 
 
 class Learner(Struct):

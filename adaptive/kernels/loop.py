@@ -24,6 +24,7 @@ class Loop(Struct):
 
     inputs: Switch
     outputs: Switch
+    feedback: Switch  # whether the row has taps of the targets
     guarded: Switch  # whether outputs are kept plausible while learning
     patience: Fixed[int]  # how long a gap stays in the row
     reach: Fixed[int]  # how many samples fill the delay line
@@ -49,6 +50,7 @@ class Loop(Struct):
         return cls(
             inputs=len(lags) - net.outputs,
             outputs=net.outputs,
+            feedback=any(lags[-net.outputs :]),
             guarded=scaled,
             patience=min(longest + 1, max(map(len, lags)) + 1) + age,
             reach=reach,

@@ -94,8 +94,5 @@ class Members:
 
 def _intervals(first: Any, members: int, coverage: float, low: Pointer, high: Pointer) -> None:
     for member in range(members):
-        loop, at = first[member], member * first.outputs
-        for output in range(loop.outputs):
-            latest = loop.issued[(loop.due - 1) % loop.horizon * loop.outputs + output]
-            width = loop.spreads[output].half_width(coverage)
-            low[at + output], high[at + output] = latest - width, latest + width
+        at = member * first.outputs
+        first[member].interval(coverage, low + at, high + at)

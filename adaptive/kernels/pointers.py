@@ -2,7 +2,7 @@
 
 `p[i]` reads or writes an element and `p + i` is the rest of the array from there. A pointer has no length,
 no negative indices and no reference count, so it costs nothing to make or to pass. From Python, pass a
-C-contiguous array of the right dtype.
+C-contiguous NumPy array of the right dtype.
 """
 
 import functools
@@ -49,9 +49,6 @@ def _offset(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @unbox(PointerType)
 def _unbox(kind: PointerType, array: Any, c: Any) -> NativeValue:
-    buffer = c.pyapi.alloca_buffer()
-    failed = cgutils.is_not_null(c.builder, c.pyapi.get_buffer(array, buffer))
-    address = c.builder.load(c.builder.bitcast(buffer, c.context.get_value_type(kind).as_pointer()))
-    with c.builder.if_then(c.builder.not_(failed)):
-        c.pyapi.release_buffer(buffer)  # the caller's reference keeps the array alive
-    return NativeValue(address, is_error=failed)
+    """NumPy's PyArray_DATA: the address is an array's first field, after the header that every object has."""
+    field = cgutils.pointer_add(c.builder, array, object.__basicsize__, c.context.get_value_type(kind).as_pointer())
+    return NativeValue(c.builder.load(field))

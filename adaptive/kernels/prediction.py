@@ -19,7 +19,9 @@ from .errors import ErrorSpread
 from .function import Function
 from .loop import FREE, FROZEN, Loop
 from .pointers import Pointer
-from .struct import Fixed, Struct
+from .struct import Fixed, Later, Struct, Switch
+
+_follow_units = Loop.follow_units
 
 
 class SharedTwin(Struct):
@@ -31,8 +33,9 @@ class SharedTwin(Struct):
         return True
 
     @inline
-    def forecast(self, loop: Loop, row: Pointer, out: Pointer) -> None:
+    def forecast(self, loop: "Prediction", row: Pointer, out: Pointer) -> None:
         scaled = loop.learner.estimate(row)
+        loop.estimated = loop.horizon == 1
         loop.history.carry(loop.learner.net)
         for output in range(loop.outputs):
             out[output] = loop.scalers[loop.inputs + output].unscaled(scaled[output])
@@ -67,36 +70,53 @@ class CopiedTwin(Struct):
 
 class Prediction(Loop):
     horizon: Fixed[int]
+    kept: Switch  # how many frames `past` holds: a power of two, or none
     twin_ready: int  # whether the twin has been given anything learnt
     due: int  # the place in `issued` of the forecast for the coming sample
     pending: int  # how many of `issued` are forecasts: fewer than `horizon` at the start
+    estimated: Later[int]  # whether the last forecast was the learner's estimate on the row that it learns from next
     coverage: float  # if set, the half-widths of such intervals follow the forecasts in `out`
     issued: Pointer  # (horizon, outputs)
     levels: Pointer  # of the error, when each was issued
     last: Pointer  # the newest sound sample of each series
     spreads: list[ErrorSpread]
     twin: SharedTwin | CopiedTwin
+    past: Later[Pointer]  # a ring of the latest frames, by which an unstable free run is steadied
 
     @staticmethod
-    def fields(horizon: int, copy_every: int, function: Function, fitted: bool) -> dict[str, Any]:
-        """What `build` needs beyond a plain loop's fields, for a twin that starts as `function`."""
-        outputs, twin = (
-            function.layers.outputs,
-            CopiedTwin(every=copy_every, function=function, row=function.row),
-        )
+    def fields(horizon: int, copy_every: int, twin: Function, fitted: bool, past: tuple[int, int]) -> dict[str, Any]:
+        """What `build` needs beyond a plain loop's fields. `twin` is how that starts, and `past` is a shape."""
+        outputs = twin.layers.outputs
         return {
             "horizon": horizon,
+            "kept": past[0],
             "twin_ready": fitted,
             "issued": np.zeros((horizon, outputs)),
             "levels": np.zeros((horizon, outputs)),
             "last": np.zeros(outputs),
             "spreads": [ErrorSpread.build()] * outputs,
-            "twin": SharedTwin() if copy_every == 1 else twin,
+            "twin": SharedTwin() if copy_every == 1 else CopiedTwin(every=copy_every, function=twin, row=twin.row),
+            "past": np.full(past, np.nan),
         }
 
     def empty(self) -> None:
         super().empty()
-        self.pending = 0
+        self.pending, self.estimated, self.past[:] = 0, 0, np.nan
+
+    def recover(self) -> None:
+        super().recover()
+        self.estimated = 0
+
+    def latest_frames(self) -> Pointer:
+        """What `past` holds, oldest first."""
+        frames = np.roll(self.past, -self.count, axis=0)
+        return frames[np.isfinite(frames).all(axis=1)]
+
+    def strays(self, run: Pointer) -> bool:
+        """Whether a free run, (samples, series), leaves the range seen by more than its width and any trend."""
+        least, most = np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
+        slack = (most - least) * (1 + 2 * np.arange(len(run))[:, None] / max(1, self.position))
+        return not ((least - slack <= run) & (run <= most + slack)).all()
 
     def pending_forecasts(self) -> Pointer:
         """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
@@ -108,9 +128,12 @@ class Prediction(Loop):
         for k in range(count):
             sound = self.take_inputs(x + k * self.inputs, mode)
             sound &= self.take_series(y + k * self.outputs, mode)
+            if self.kept:
+                self.keep_frame()
             if self.may_learn(sound, mode < FROZEN):
                 row = self.history.row(self.horizon)
-                self.learner.estimate(row)
+                if not self.estimated:
+                    self.learner.estimate(row)
                 if not self.learn(row, mode):
                     return k
             self.finish(mode)
@@ -144,6 +167,18 @@ class Prediction(Loop):
                 sound = False
         return sound
 
+    @kernel
+    def follow_units(self, channel: int) -> None:
+        self.estimated &= not self.scalers[channel].changed
+        _follow_units(self, channel)
+
+    @kernel
+    def keep_frame(self) -> None:
+        channels = self.inputs + self.outputs
+        frame = self.past + (self.count & (self.kept - 1)) * channels
+        for channel in range(channels):
+            frame[channel] = self.scalers[channel].unscaled(self.history.recent(channel)[0])
+
     @inline
     def issue(self, forecasts: Pointer, mode: int) -> bool:
         """Guard the twin's forecasts and keep them until they fall due. False if they have diverged."""
@@ -165,3 +200,11 @@ class Prediction(Loop):
     def half_widths(self, coverage: float, out: Pointer) -> None:
         for output in range(self.outputs):
             out[output] = self.spreads[output].half_width(coverage)
+
+    @kernel
+    def interval(self, coverage: float, low: Pointer, high: Pointer) -> None:
+        """The ends of the interval around the latest forecast of each series."""
+        latest = self.issued + (self.due - 1) % self.horizon * self.outputs
+        for output in range(self.outputs):
+            width = self.spreads[output].half_width(coverage)
+            low[output], high[output] = latest[output] - width, latest[output] + width

@@ -11,8 +11,9 @@ import numpy as np
 from .activations import gaussian
 from .algebra import dot
 from .compiler import inline, kernel
-from .layers import Layer, Layers, Shape
+from .layers import Layer, Layers
 from .pointers import Pointer
+from .shape import Shape
 from .vectors import LANES, Vector, fma, load, load_like, padded, splat, store, total
 
 APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from .algebra import add_scaled, combine_rows, copy, dot
 from .compiler import inline, kernel
 from .history import History
-from .layers import Layers, Shape
+from .layers import Layers
 from .pointers import Pointer
+from .shape import Shape
 from .struct import Fixed
 from .vectors import LANES, Vector, fma, larger, load, padded, smaller, splat, store
 

@@ -1,13 +1,18 @@
 """Recursive least squares, on the network's gradient where there are hidden units."""
 
 import math
+from typing import Self
+
+import numpy as np
 
 from .algebra import dot, fill
 from .compiler import inline, kernel
-from .learner import Learner, is_drastic
+from .learner import Learner, Task, is_drastic
 from .pointers import Pointer
 from .struct import Fixed
-from .vectors import LANES, fma, load, store
+from .vectors import LANES, fma, load, padded, store
+
+MAX_WEIGHTS = 4200
 
 
 class LeastSquares(Learner):
@@ -25,6 +30,34 @@ class LeastSquares(Learner):
     slopes: Pointer
     gain: Pointer
     covariance: Pointer
+
+    @classmethod
+    def build(cls, task: Task, forgetting: float, prior: float) -> Self:
+        shape, parts = task.shape, task.parts()
+        places, shared = np.sort(shape.places[task.free]), task.whole and not shape.hidden
+        if shared:
+            places = places[: places.size // shape.outputs]
+        if places.size > MAX_WEIGHTS:
+            raise ValueError(
+                f"rule 'rls' trains at most {MAX_WEIGHTS:,} weights, and this network has {places.size:,}; "
+                "use fewer taps or hidden units, or another rule"
+            )
+        stride = padded(places.size)
+        return cls(
+            **parts,
+            forgetting=forgetting,
+            prior=prior,
+            ceiling=prior * (2 if shape.hidden else 1e3),
+            largest=prior,
+            shared=shared,
+            free=places.size,
+            stride=stride,
+            places=places,
+            laid_out=np.zeros(parts["net"].size),
+            slopes=np.zeros(stride),
+            gain=np.zeros(stride),
+            covariance=prior * np.eye(places.size, stride),
+        )
 
     @kernel
     def adapt(self, row: Pointer, targets: Pointer, pace: float) -> bool:

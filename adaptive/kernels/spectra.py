@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from .compiler import inline
 from .pointers import Pointer
-from .vectors import Vector, fma, load, load_like, store, widest
+from .vectors import LANES, Vector, fma, load, load_like, panel, store
 
 Bins: TypeAlias = tuple[Vector, Vector]
 
+LINE = 2 * LANES
 TINY = 1e-20  # added to powers, which keeps divisions finite and fading averages out of the slow subnormals
 
 
@@ -30,7 +31,8 @@ def get(spectrum: Pointer, at: int, bins: int) -> Bins:
 @inline
 def get_line(spectrum: Pointer, at: int, bins: int) -> Bins:
     """Sixteen bins: in a long chain of operations, each of the two vectors fills the other's waits."""
-    return load_like(spectrum, at, widest(spectrum)), load_like(spectrum, at + bins, widest(spectrum))
+    line = panel(spectrum, LINE)
+    return load_like(spectrum, at, line), load_like(spectrum, at + bins, line)
 
 
 @inline

@@ -18,38 +18,22 @@ copy of its bytes is a copy of the state, and a call passes one pointer.
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 from numba.core import types
 from numpy.typing import NDArray
 
 from .compiler import compiled
-from .pointers import pointer_to
-from .struct_type import Slot, StructType
+from .layout import Declarations, Field, Layout, lay_out
+from .struct_type import StructType
 
 T = TypeVar("T")
 Fixed = Annotated[T, "fixed"]
 Switch = Annotated[int, "fixed", "switch"]  # a count or flag that `numba_type` can turn into a constant
-
-ALIGNMENT = 32
-MAX_BYTES = 2**31 - 1  # offsets are 32-bit
-
-
-class Field(NamedTuple):
-    slot: int  # where the header holds the number, or the offset of the contents
-    marks: tuple[str, ...]
-    dtype: Any = None
-    start: int = 0
-    shape: tuple[int, ...] = ()
-    child: "Layout | None" = None
-
-
-class Layout(NamedTuple):
-    kind: "type[Struct]"
-    fields: dict[str, Field]
-    size: int
+Later = Annotated[T, "later"]  # a field that older files lack: it then keeps the value that it was built with
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
@@ -60,7 +44,7 @@ def aligned_bytes(size: int) -> NDArray[np.uint8]:
 
 
 class Struct:
-    _declared: ClassVar[dict[str, tuple[Any, tuple[str, ...]]]] = {}
+    _declared: ClassVar[Declarations] = {}
     _layout: Layout
     memory: NDArray[np.uint8]
 
@@ -68,11 +52,11 @@ class Struct:
         cls._declared = dict(cls._declared)
         for name, hint in inspect.get_annotations(cls).items():
             base, *marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
-            cls._declared[name] = base, tuple(marks)
+            cls._declared[name] = base, frozenset(marks)
         StructType.register(cls)
 
     def __init__(self, **values: Any) -> None:
-        layout = _lay_out(type(self), values)
+        layout = lay_out(type(self), self._declared, values)
         self.__dict__.update(_layout=layout, memory=aligned_bytes(layout.size))
         header = self.memory[: layout.size // 4 * 4].view(np.int32)
         header[0] = layout.size  # the step from one struct of a list to the next
@@ -95,7 +79,7 @@ class Struct:
         clone.memory[:] = self.memory
         return clone
 
-    @property
+    @functools.cached_property
     def address(self) -> int:
         return self.memory.ctypes.data
 
@@ -105,19 +89,7 @@ class Struct:
 
     def numba_type(self, constant_switches: bool = False) -> StructType:
         """With `constant_switches`, code is compiled for the present value of every `Switch`."""
-        slots = {}
-        for name, field in self._layout.fields.items():
-            if field.child is not None:
-                child = _attach(field.child, self.memory[field.start :][: field.child.size])
-                alone = field.shape in ((), (1,))  # the structs of a longer list may differ
-                slots[name] = Slot(field.slot, child.numba_type(constant_switches and alone), "part")
-            elif field.start != field.slot:
-                slots[name] = Slot(field.slot, pointer_to(field.dtype), "part")
-            elif constant_switches and "switch" in field.marks:
-                slots[name] = Slot(getattr(self, name), types.int64, "constant")
-            else:
-                slots[name] = Slot(field.slot, pointer_to(field.dtype).dtype, "fixed" if field.marks else "number")
-        return StructType(type(self), slots)
+        return self._layout.numba_type(True) if constant_switches else self._layout.general
 
     def bind(self, function: Callable[..., Any], *arguments: types.Type) -> Callable[..., Any]:
         """`function(self, ...)`, compiled for further arguments of these types. Keep `self` alive."""
@@ -130,13 +102,14 @@ class Struct:
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Take on the `state` of a struct of the same shape."""
         for name, view in self.state().items():
-            if name not in state or state[name].shape != view.shape:
+            if name in state and state[name].shape == view.shape:
+                view[...] = state[name]
+            elif name in state or name not in self._declared or "later" not in self._declared[name][1]:
                 raise ValueError(f"{name} is missing or has the wrong shape")
-            view[...] = state[name]
 
     def _walk(self, prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
         for name, field in self._layout.fields.items():
-            if field.marks:
+            if "fixed" in field.marks:
                 continue
             if field.child is None:
                 yield prefix + name, self._view(field)
@@ -149,15 +122,21 @@ class Struct:
                     yield key, view
 
     def _view(self, field: Field) -> NDArray[Any]:
-        return np.ndarray(field.shape, field.dtype, self.memory.data, field.start)
+        return np.ndarray(field.shape, field.dtype, self.memory, field.start)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._declared:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
         field = self._layout.fields[name]
-        if field.child is None:
-            return self._view(field) if field.shape else self._view(field).item()
-        blocks = self.memory[field.start :][: int(np.prod(field.shape)) * field.child.size]
+        if field.start == field.slot:
+            return self._view(field).item()
+        part: Any = self._parts(field) if field.child else self._view(field)
+        self.__dict__[name] = part  # it never moves, so it need not be looked for again
+        return part
+
+    def _parts(self, field: Field) -> Any:
+        assert field.child
+        blocks = self.memory[field.start :][: math.prod(field.shape) * field.child.size]
         parts = [_attach(field.child, block) for block in blocks.reshape(-1, field.child.size)]
         return parts if field.shape else parts[0]
 
@@ -166,37 +145,6 @@ class Struct:
 
 
 def _attach(layout: Layout, memory: NDArray[np.uint8]) -> Any:
-    struct = object.__new__(layout.kind)
+    struct: Any = object.__new__(layout.kind)
     struct.__dict__.update(_layout=layout, memory=memory)
     return struct
-
-
-def _lay_out(kind: type[Struct], values: Mapping[str, Any]) -> Layout:
-    """The header, whose form depends only on the class, and then the arrays and structs."""
-    end = 4
-
-    def place(size: int, alignment: int) -> int:
-        nonlocal end
-        start = end + -end % alignment
-        end = start + size
-        return start
-
-    fields = {}
-    for name, (base, marks) in kind._declared.items():
-        dtype: np.dtype[Any] = np.dtype("f8" if base is float else "i8" if base is int and not marks else "i4")
-        slot = place(dtype.itemsize, dtype.itemsize)
-        fields[name] = Field(slot, marks, dtype, slot)
-    for name, (base, marks) in kind._declared.items():
-        if base in (int, float):
-            continue
-        value, slot = values[name], fields[name].slot
-        if isinstance(value, np.ndarray):
-            fields[name] = Field(slot, marks, value.dtype, place(value.nbytes, ALIGNMENT), value.shape)
-        else:
-            child, shape = (value[0]._layout, (len(value),)) if isinstance(value, list) else (value._layout, ())
-            start = place(child.size * int(np.prod(shape)), ALIGNMENT)
-            fields[name] = Field(slot, marks, None, start, shape, child)
-    size = place(0, ALIGNMENT)
-    if size > MAX_BYTES:
-        raise ValueError(f"this model would need {size / 2**30:.1f} GiB; the limit is 2 GiB")
-    return Layout(kind, fields, size)

@@ -10,9 +10,10 @@ import numpy as np
 
 from .algebra import fill
 from .compiler import inline, kernel
-from .layers import Layers, Shape
+from .layers import Layers
 from .pointers import Pointer
 from .radial import Radial
+from .shape import Shape
 from .struct import Fixed, Struct
 from .vectors import padded
 
@@ -42,7 +43,7 @@ class Sweep(Struct):
             channels=channels,
             size=shape.size,
             offsets=offsets,
-            places=shape.places(),
+            places=shape.places,
             row=np.zeros(padded(shape.inputs)),
             errors=np.zeros(shape.outputs),
             blame=np.zeros(steps * shape.outputs),

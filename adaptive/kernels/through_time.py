@@ -7,9 +7,9 @@ import numpy as np
 from .algebra import copy, dot, fill
 from .compiler import inline, kernel
 from .free_run import BOUND
-from .layers import Shape
 from .pointers import Pointer
 from .recurrent import CEILING, SETTLING, average, leaks
+from .shape import Shape
 from .struct import Fixed
 from .sweep import DESCEND, JUDGE, Sweep
 from .vectors import LANES, fma, if_positive, load, padded, store

@@ -1,4 +1,4 @@
-"""Vectors of eight floats, or of a cache line's worth, which LLVM lowers to whatever the CPU has.
+"""Vectors of eight floats, or of a `panel`'s width, which LLVM lowers to whatever the CPU has.
 
 They support `+ - * /` and negation, and a number may stand in for a vector in any operation that has one.
 """
@@ -33,8 +33,10 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.lanes))
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(lanes))(lanes))
+def _shuffle(builder: Any, vector: Any, lanes: list[int], following: Any = None) -> Any:
+    """These lanes of `vector`, and of the one `following` it, which is zeros unless given."""
+    following = vector.type(None) if following is None else following
+    return builder.shuffle_vector(vector, following, ir.VectorType(cgutils.int32_t, len(lanes))(lanes))
 
 
 def _spread(builder: Any, number: Any, lanes: int = LANES) -> Any:
@@ -79,11 +81,19 @@ def splat(_: Any, number: Any, like: Any) -> Any:
     return kind(like.dtype, like), lambda _c, builder, _s, args: _spread(builder, args[0], kind.lanes)
 
 
+@intrinsic(prefer_literal=True)
+def panel(_: Any, like: Any, lanes: Any) -> Any:
+    """Zeros, for `load_like` and `splat` to take a width from: `lanes` if that is a constant, and otherwise LANES."""
+    kind = VectorType(like.dtype, getattr(lanes, "literal_value", LANES))
+    return kind(like, lanes), lambda context, *_: context.get_value_type(kind)(None)
+
+
 @intrinsic
-def widest(_: Any, pointer: Any) -> Any:
-    """A cache line of zeros, which in float32 is 2 * LANES: for `load_like` and `splat` to take the width from."""
-    kind = VectorType(pointer.dtype, 512 // pointer.dtype.bitwidth)
-    return kind(pointer), lambda context, *_: context.get_value_type(kind)(None)
+def filled_out(_: Any, vector: Any) -> Any:
+    """`vector`, with zeros up to a multiple of LANES. A load is slow if it spans more than one recent store."""
+    kind = VectorType(vector.dtype, padded(vector.lanes))
+    lanes = [min(lane, vector.lanes) for lane in range(kind.lanes)]
+    return kind(vector), lambda _c, builder, _s, args: _shuffle(builder, args[0], lanes)
 
 
 @intrinsic
@@ -113,6 +123,21 @@ def first(_: Any, vector: Any, count: Any) -> Any:
 def is_double(_: Any, like: Any) -> Any:
     """Whether a pointer or vector holds float64: a constant to the compiler."""
     return types.boolean(like), lambda *_: cgutils.bool_t(like.dtype == types.float64)
+
+
+@intrinsic
+def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Half a vector that holds the `total` of each of four."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def add(these: list[int], those: list[int], vector: Any, following: Any = None) -> Any:
+            return builder.fadd(*(_shuffle(builder, vector, lanes, following) for lanes in (these, those)))
+
+        halves = [add([0, 1, 2, 3], [4, 5, 6, 7], vector) for vector in args]
+        pairs = [add([0, 4, 1, 5], [2, 6, 3, 7], *halves[at : at + 2]) for at in (0, 2)]
+        return add([0, 1, 4, 5], [2, 3, 6, 7], *pairs)
+
+    return VectorType(a.dtype, 4)(a, b, c, d), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

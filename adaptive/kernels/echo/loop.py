@@ -12,10 +12,7 @@ way through them all is too long a chain for a CPU to overlap with the next samp
 """
 
 import math
-from collections.abc import Mapping
 from typing import Self
-
-import numpy as np
 
 from ..compiler import inline, kernel, rarely
 from ..gauge import Gauge
@@ -23,7 +20,7 @@ from ..loop import LEARN
 from ..pointers import Pointer
 from ..scaling import HUGE
 from ..spectra import TINY, floats
-from ..struct import Fixed, Struct
+from ..struct import Fixed, Later, Struct
 from ..vectors import LANES, fma, load, splat, total
 from .delay import DelaySearch
 from .far import FarEnd
@@ -64,7 +61,7 @@ class EchoLoop(Struct):
     last_far: float
     last_mic: float
     last_echo: float
-    far_side: float  # the mean sign of the far end, from one sample a block
+    far_side: Later[float]  # the mean sign of the far end, from one sample a block
     mic: Pointer  # the present block; its samples have their treble lifted once they have been cleaned
     heard: Pointer  # its spectrum
     known: Pointer  # a frame that ends with the block's echo: that of earlier blocks, until a sample comes
@@ -103,9 +100,6 @@ class EchoLoop(Struct):
     def reset(self) -> None:
         self.reference.seen = self.signal.seen = 0
         self.stale = 1
-
-    def restore(self, state: Mapping[str, Pointer]) -> None:
-        super().restore({"far_side": np.zeros(()), **state})  # a saved file may be without it
 
     def run(self, far: Pointer, mic: Pointer, out: Pointer, count: int, mode: int) -> int:
         if self.stale:

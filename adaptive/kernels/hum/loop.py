@@ -10,7 +10,6 @@ through a triangular window two cycles long, which is blind to the other harmoni
 
 import cmath
 import math
-from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..gauge import Gauge
 from ..loop import LEARN
 from ..pointers import Pointer
 from ..spectra import floats, get, plus_scaled, put, times
-from ..struct import Fixed, Struct
+from ..struct import Fixed, Later, Struct
 from ..vectors import LANES, fma, padded, splat, total
 from .comb import CLEAR, Comb
 from .harmonics import CHANCE, LOW, Harmonics
@@ -44,7 +43,7 @@ class HumLoop(Struct):
     unfit: float  # the share of this cycle that may not be learnt from
     whole: int  # whether the last cycle could be
     pending: float  # a turn of the phase, for the next cycle
-    absence: float  # cycles without hum, less those with it
+    absence: Later[float]  # cycles without hum, less those with it
     phasors: Pointer  # the reference: a cosine and a sine for each harmonic
     rotations: Pointer  # their turn in one sample
     weights: Pointer
@@ -90,9 +89,6 @@ class HumLoop(Struct):
         self.signal.seen, self.absence = 0, min(0.0, self.absence)
         self.mains.lose_phase()
         self._cut()
-
-    def restore(self, state: Mapping[str, Pointer]) -> None:
-        super().restore({"absence": np.zeros(()), **state})  # a saved file may be without it
 
     def turn_round(self) -> None:
         """Go on from the last sample, that one included, with time reversed."""

@@ -7,15 +7,14 @@ from numpy.typing import NDArray
 
 from ..algebra import dot, fill
 from ..compiler import inline, kernel
-from ..layers import Shape
-from ..learner import Learner, is_drastic
+from ..learner import Learner, Task, is_drastic
 from ..pointers import Pointer
 from ..struct import Fixed
 from ..vectors import LANES
 from .linear import LinearFilter
 from .referee import Referee
 from .shelter import Shelter
-from .trainer import Trainer
+from .trainer import YOUTH, Trainer
 
 LONGEST = 65536  # samples that the steady filter, and so the memory, look back on
 MATURE = 1024  # samples that make a network worth keeping through a quiet spell
@@ -51,30 +50,36 @@ class Ensemble(Learner):
     referees: list[Referee]
 
     @classmethod
-    def build(
-        cls, shape: Shape, weights: Pointer, free: NDArray[np.bool_], tracking: bool, referee: Referee, **fields: Any
-    ) -> Self:
+    def build(cls, task: Task, drift: float, memory: int, averaging: int, blending: bool, tracking: bool) -> Self:
+        shape, parts = task.shape, task.parts()
+
         def by_feature(flat: NDArray[Any]) -> NDArray[Any]:
             *_, outer, linear, offsets = shape.split(flat)
             return np.column_stack([linear, offsets, outer])
 
-        places, plain = by_feature(shape.places())[0] - fields["net"].outputs_at, shape.inputs + 1
-        mask, weights = by_feature(free).all(axis=0).astype(float), by_feature(weights)
+        places, plain = by_feature(shape.places)[0] - parts["net"].outputs_at, shape.inputs + 1
+        mask, weights = by_feature(task.free).all(axis=0).astype(float), by_feature(task.weights)
         return cls(
+            **parts,
+            averaging=1 if shape.context else averaging,
+            blending=blending and bool(shape.hidden),
             window=tracking * max(100, 3 * mask.size),
             period=2 if shape.size > 1024 and not shape.context else 1,
+            stillness=STILL * task.scaled,
+            horizon=task.horizon,
             mask=mask,
+            age=YOUTH * task.fitted,
             features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
             moved=np.zeros(shape.inputs + LANES),
             growth=np.ones(shape.inputs + shape.outputs),
             parts=np.zeros((shape.outputs, PARTS)),
-            issued=np.zeros((fields["horizon"], shape.outputs, PARTS)),
+            issued=np.zeros((task.horizon, shape.outputs, PARTS)),
             blended=np.zeros(shape.outputs),
             steady=LinearFilter.build(places[:plain], weights[:, :plain], widest=1032),
             tracker=LinearFilter.build(places, 0 * weights, widest=96),
+            trainer=Trainer.build(task, parts["net"], drift, memory),
             shelter=Shelter.build(shape.outputs),
-            referees=[referee] * shape.outputs,
-            **fields,
+            referees=[Referee.build(cautious=not task.feedback, share=float(bool(shape.hidden)))] * shape.outputs,
         )
 
     @inline
@@ -128,10 +133,8 @@ class Ensemble(Learner):
         changed = self.judge(targets, pace)
         leverage = self.adapt_filters(targets, 1.0 if self.net.depth else pace)
         if self.trainer.active and self.age % self.period == 0:
-            if (
-                leverage > 1 and self.steady.steps > 8 * self.steady.size
-            ):  # input of a new kind makes it a beginner again
-                self.age = max(self.age // 2, DWELL)
+            if leverage > 1 and self.steady.steps > 8 * self.steady.size:
+                self.age = max(self.age // 2, DWELL)  # input of a new kind makes it a beginner again
             self.trainer.learn(row, targets, leverage / self.steady.size, self.age, pace)
             self.average(targets)
         if changed:

@@ -3,11 +3,11 @@
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..algebra import add_scaled, dot, fill
 from ..compiler import kernel
-from ..layers import Layers, Shape
+from ..layers import Layers
+from ..learner import Task
 from ..pointers import Pointer
 from ..struct import Fixed, Struct
 from ..vectors import LANES
@@ -45,20 +45,24 @@ class Trainer(Struct):
     past: Memory
 
     @classmethod
-    def build(cls, net: Layers, shape: Shape, free: NDArray[np.bool_], drift: float, memory: Memory) -> Self:
-        free = free & bool(shape.hidden)  # with no hidden units, the linear filters do it all
+    def build(cls, task: Task, net: Layers, drift: float, memory: int) -> Self:
+        shape = task.shape
+        free = task.free & bool(shape.hidden)  # with no hidden units, the linear filters do it all
         # Weights on the same input lie together, so that a block holds those that depend most on each other.
         columns = np.full(shape.size, shape.inputs)
         blocks = shape.split(columns)
         blocks[-2][:] = np.arange(shape.inputs)
         if shape.hidden:
             blocks[0][:] = np.arange(shape.inputs)
-        places = shape.places()[free][np.argsort(columns[free], kind="stable")]
+        places = shape.places[free][np.argsort(columns[free], kind="stable")]
         full = min(1024, int(FULL * shape.outputs**0.5))
         widest = full if places.size <= full else max(2 * LANES, BUDGET // places.size)
+        if shape.radial or shape.context:
+            drift /= 10  # the decay that goes with it would flatten bumps, and loops, before they have been found
         # A gradient that runs through time holds only while the weights change slowly.
         prior, drift = (PRIOR / 40, drift / 50) if shape.context else (PRIOR, drift)
         prior /= max(1.0, shape.inputs / 48) ** 2  # the more inputs, the more a step moves each unit
+        replays = shape.hidden and not shape.context  # an old row's context is that of old weights
         return cls(
             active=places.size > 0,
             drift=drift,
@@ -70,7 +74,7 @@ class Trainer(Struct):
             laid_out=np.zeros(net.size),
             net=net,
             covariance=Covariance.build(max(1, places.size), prior, widest, paired=True),
-            past=memory,
+            past=Memory.build(memory if replays else 0, shape.inputs, shape.outputs, task.seed),
         )
 
     @kernel

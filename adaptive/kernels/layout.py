@@ -1,0 +1,86 @@
+"""Where each field of a `Struct` lies: in a header, whose form depends only on the class, or after it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import types
+
+from .pointers import pointer_to
+from .struct_type import Slot, StructType
+
+ALIGNMENT = 32
+MAX_BYTES = 2**31 - 1  # offsets are 32-bit
+
+Declarations = dict[str, tuple[Any, frozenset[str]]]  # the type and the marks of each field
+
+
+class Field(NamedTuple):
+    slot: int  # where the header holds the number, or the offset of the contents
+    marks: frozenset[str]
+    dtype: Any = None
+    start: int = 0
+    shape: tuple[int, ...] = ()
+    child: "Layout | None" = None
+    setting: int = 0  # of a switch
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    kind: type
+    fields: dict[str, Field]
+    size: int
+
+    @cached_property
+    def general(self) -> StructType:
+        return self.numba_type(constant_switches=False)
+
+    def numba_type(self, constant_switches: bool) -> StructType:
+        slots = {}
+        for name, field in self.fields.items():
+            if field.child is not None:
+                alone = field.shape in ((), (1,))  # the structs of a longer list may differ
+                kind = field.child.numba_type(True) if constant_switches and alone else field.child.general
+                slots[name] = Slot(field.slot, kind, "part")
+            elif field.start != field.slot:
+                slots[name] = Slot(field.slot, pointer_to(field.dtype), "part")
+            elif constant_switches and "switch" in field.marks:
+                slots[name] = Slot(field.setting, types.IntegerLiteral(field.setting), "constant")
+            else:
+                role = "fixed" if "fixed" in field.marks else "number"
+                slots[name] = Slot(field.slot, pointer_to(field.dtype).dtype, role)
+        return StructType(self.kind, slots)
+
+
+def lay_out(kind: type, declared: Declarations, values: Mapping[str, Any]) -> Layout:
+    end = 4  # the header starts with the block's size
+
+    def place(size: int, alignment: int) -> int:
+        nonlocal end
+        start = end + -end % alignment
+        end = start + size
+        return start
+
+    fields = {}
+    for name, (base, marks) in declared.items():
+        dtype: np.dtype[Any] = np.dtype(
+            "f8" if base is float else "i8" if base is int and "fixed" not in marks else "i4"
+        )
+        slot = place(dtype.itemsize, dtype.itemsize)
+        fields[name] = Field(slot, marks, dtype, slot, setting=int(values.get(name, 0)) if "switch" in marks else 0)
+    for name, (base, marks) in declared.items():
+        if base in (int, float):
+            continue
+        value, slot = values[name], fields[name].slot
+        if isinstance(value, np.ndarray):
+            fields[name] = Field(slot, marks, value.dtype, place(value.nbytes, ALIGNMENT), value.shape)
+        else:
+            child, shape = (value[0]._layout, (len(value),)) if isinstance(value, list) else (value._layout, ())
+            fields[name] = Field(slot, marks, None, place(child.size * math.prod(shape), ALIGNMENT), shape, child)
+    size = place(0, ALIGNMENT)
+    if size > MAX_BYTES:
+        raise ValueError(f"this model would need {size / 2**30:.1f} GiB; the limit is 2 GiB")
+    return Layout(kind, fields, size)
