@@ -198,7 +198,7 @@ def test_a_cascade_solves_two_spirals():
     steps = np.arange(97)
     arm = (104 - steps[:, None]) / 16 * np.c_[np.sin(steps * np.pi / 16), np.cos(steps * np.pi / 16)]
     rows, sides = np.r_[arm, -arm], np.repeat([1.0, -1.0], 97)
-    assert np.array_equal(np.sign(Network(2, 0).fit(rows, sides, method="cascade")(rows)), sides)
+    assert np.array_equal(np.sign(Network(2, 0).fit(rows, sides, method="cascade", iterations=15)(rows)), sides)
 
 
 def test_mixtures_that_make_no_sense_are_refused():
