@@ -1,9 +1,12 @@
 """Time shapes and interfaces that nothing was tuned to, against the 16-16-1 network's cost for each weight."""
 
+import sys
+
 import numpy as np
 from timing import side_by_side
 
-from adaptive import LMS, Identifier, Predictor
+from adaptive import LMS, Bank, Identifier, Network, Predictor
+from streams import TappedDelayLine
 
 COUNT = 20_000
 NOISE = np.random.default_rng(0).standard_normal((2**20, 4))
@@ -32,12 +35,20 @@ SHAPES = [
 
 def blocks(model, *signals, length=COUNT):
     parts = [[signal[start : start + length] for signal in signals] for start in range(0, len(signals[0]), length)]
-    return lambda: [model.process(*part) for part in parts], len(signals[0])
+    return each(model.process, parts), len(signals[0])
 
 
-def steps(model, *signals):
-    frames = list(zip(*(signal.tolist() if signal.ndim == 1 else signal for signal in signals), strict=True))
-    return lambda: [model.step(*frame) for frame in frames], len(frames)
+def calls(function, *signals, count=5000):
+    frames = zip(*(one[:count].tolist() if one.ndim == 1 else one[:count] for one in signals), strict=True)
+    return each(function, list(frames)), count
+
+
+def each(function, arguments):
+    def loop():
+        for these in arguments:
+            function(*these)
+
+    return loop
 
 
 def tuned():
@@ -61,13 +72,23 @@ def shapes():
 
 
 def interfaces():
-    print("\n| 16-16-1 `lms` through | ns a sample |\n| --- | --- |")
+    print("\n| 16-16-1 `lms` through | ns a sample, or a call |\n| --- | --- |")
     x, y = NOISE[:, 0].copy(), np.tanh(NOISE[:, 0])
     jobs = {f"blocks of {n:,}": blocks(tuned(), x[: 2000 * n], y[: 2000 * n], length=n) for n in (1, 64, 1024, 2**20)}
     jobs["strided float32 blocks"] = blocks(tuned(), NOISE.astype(np.float32)[:, 0], y.astype(np.float32))
-    jobs["`step` on numbers"] = steps(tuned(), x[:COUNT], y[:COUNT])
-    jobs["`step` on 2 channels of 8 taps"] = steps(Identifier(8, 16, rule="lms"), NOISE[:COUNT, :2], y[:COUNT])
-    jobs["`Predictor.step`"] = steps(Predictor(16, 1, 16, "lms"), x[:COUNT])
+    ahead, line, network = Predictor(16, 1, 16, "lms"), TappedDelayLine(16), Network(16, 16, rule="lms")
+    jobs |= {
+        "`step` on numbers": calls(tuned().step, x, y),
+        "`step` with no target": calls(tuned().step, x),
+        "`step` on 2 channels of 8 taps": calls(Identifier(8, 16, rule="lms").step, NOISE[:, :2], y),
+        "`Predictor.step`": calls(ahead.step, x),
+        "the same, with a known input": calls(Predictor(15, 1, 16, "lms").step, x, y),
+        "the same, with a season": calls(Predictor(12, 1, 16, "lms", season=48).step, x),
+        "`Predictor.interval`": calls(lambda _: ahead.interval(), x),
+        "`Predictor.forecast(10)`": calls(lambda _: ahead.forecast(10), x, count=200),
+        "`TappedDelayLine.push` and `Network.learn`": calls(lambda x, y: network.learn(line.push(x), y), x, y),
+        "a tick of a `Bank` of 4": calls(Bank(tuned(), 4).step, NOISE, NOISE),
+    }
     for name, time in zip(jobs, side_by_side(*jobs.values(), rounds=3), strict=True):
         print(f"| {name} | {time:,.0f} |", flush=True)
 
@@ -86,6 +107,5 @@ def second_order():
 
 
 if __name__ == "__main__":
-    shapes()
-    interfaces()
-    second_order()
+    for table in sys.argv[1:] or ["shapes", "interfaces", "second_order"]:
+        globals()[table]()

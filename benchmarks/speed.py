@@ -5,14 +5,11 @@ Ours is timed through the public names, with scaling and guards on.
 """
 
 import ctypes
-import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import padasip
 import pyroomacoustics
-from timing import side_by_side
+from timing import in_c, side_by_side
 
 from adaptive import Identifier
 from streams import TappedDelayLine
@@ -21,14 +18,7 @@ X = np.random.default_rng(0).standard_normal(100_000)
 Y = np.tanh(np.convolve(X, [0.8, -0.5, 0.3])[: X.size])
 
 
-def build_peers(folder):
-    library, source = Path(folder) / "peers.so", Path(__file__).with_name("peers.c")
-    options = ["-Ofast", "-march=native", "-shared", "-fPIC", "-w"]
-    subprocess.run(["cc", *options, source, "-o", library, "-lfloatfann", "-lliquid", "-lm"], check=True)
-    return ctypes.CDLL(str(library))
-
-
-def in_c(function, taps, units=0, count=20_000):
+def c_peer(function, taps, units=0, count=20_000):
     arrays = [X[:count].astype(np.float32), Y[:count].astype(np.float32), np.empty(count, np.float32)]
     return lambda: function(*(ctypes.c_void_p(array.ctypes.data) for array in arrays), count, taps, units), count
 
@@ -52,10 +42,10 @@ def comparisons(c):
     """Each is the work, the peer, the ratio aimed for, and then our job and the peer's."""
     for taps, units in [(16, 16), (24, 20), (32, 16), (40, 24), (50, 30), (64, 32)]:
         work, job = f"lms {taps}-{units}-1", ours(taps=taps, hidden=units, rule="lms")
-        yield work, "plain C", 2, job, in_c(c.plain_c, taps, units)
-        yield work, "FANN", 10, job, in_c(c.fann, taps, units)
+        yield work, "plain C", 2, job, c_peer(c.plain_c, taps, units)
+        yield work, "FANN", 10, job, c_peer(c.fann, taps, units)
     for taps in [256, 500, 1024]:
-        yield f"nlms, {taps} taps", "liquid-dsp", 10, ours(taps=taps, hidden=0, rule="nlms"), in_c(c.liquid, taps)
+        yield f"nlms, {taps} taps", "liquid-dsp", 10, ours(taps=taps, hidden=0, rule="nlms"), c_peer(c.liquid, taps)
 
     peer = in_python(pyroomacoustics.adaptive.RLS(32).update, X.tolist())
     yield "rls, 32 taps", "pyroomacoustics", 25, ours(20_000, taps=32, hidden=0, rule="rls"), peer
@@ -72,7 +62,6 @@ def comparisons(c):
 
 if __name__ == "__main__":
     print("| work | ours, ns | peer | peer, ns | ratio | aim |\n| --- | --- | --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder:
-        for work, peer, aim, *jobs in comparisons(build_peers(folder)):
-            we, they = side_by_side(*jobs)
-            print(f"| {work} | {we:.0f} | {peer} | {they:.0f} | {they / we:.1f} | {aim} |", flush=True)
+    for work, peer, aim, *jobs in comparisons(in_c("peers.c", "floatfann", "liquid", "m")):
+        we, they = side_by_side(*jobs)
+        print(f"| {work} | {we:.0f} | {peer} | {they:.0f} | {they / we:.1f} | {aim} |", flush=True)

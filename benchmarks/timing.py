@@ -1,6 +1,19 @@
 """How the benchmarks time things."""
 
+import ctypes
+import subprocess
+import tempfile
 import time
+from pathlib import Path
+
+
+def in_c(name, *libraries):
+    """Build one of the C files here as well as the compiler can, and load it."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, built = Path(__file__).with_name(name), Path(folder) / "built.so"
+        options = ["-Ofast", "-march=native", "-shared", "-fPIC", "-w"]
+        subprocess.run(["cc", *options, source, "-o", built, *(f"-l{library}" for library in libraries)], check=True)
+        return ctypes.CDLL(str(built))
 
 
 def side_by_side(*jobs, rounds=7):
