@@ -26,67 +26,65 @@ _FRACTION_AND_ZONE = re.compile(r"(.*?:\d\d)(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _DAY, _MONTH = 86_400, 2_629_746  # in seconds
 _parsed = lru_cache(16)(datetime.strptime)
 
+_DATE = re.compile(r"\d[-/. ]\w+[-/. ]\d|\d{4}-\d\d|^1\d{9}(\d{3})?(?!\d)")  # the last is a Unix time
+_COMPACT_DATE = re.compile(r"(19|20)\d\d([01]\d+|[.,][01]\d)")  # as 20240131, which does not count on like a number
+
+_CYCLES = 60, 3600, _DAY, 7 * _DAY  # that a season may be tied to
 _JITTER = 0.35  # of a step, by which a row may come early or late
-_PUNCTUAL = 0.85  # the share of rows that must keep to the step; working days, at 0.8, do not
-_ENOUGH = 20  # steps to overrule what earlier rows have shown
-_GLANCE = 64  # rows between those that a quick look reads
-_BRIDGED = 1 << 15  # absent rows in a block that take too little time to be worth saving
+_OUTAGES = 2  # more uneven steps than this among the last rows are a timetable, or events
 
 
 class Clock:
     """Follows the time columns of a table, a block at a time. A row's time is its cells in them, as typed.
 
-    `step` is the usual time between rows, in seconds or in a numeric column's own unit. It is None where there is
-    none: the times are unreadable or irregular, or they keep a timetable, as a market's do.
+    Times alone cannot tell an outage from a closed shop. But a season of rows that spans just a minute, an hour,
+    a day or a week says that rows are meant to come round the clock. Only then are gaps looked for.
     """
 
-    def __init__(self, last: Sequence[str] = (), step: float | None = None, memory: int = 0, cycle: int = 1) -> None:
-        """`last` and `step` are those of an earlier table, which this one carries on.
-
-        A very long gap is shortened by whole `cycle`s, but not below the `memory` of whatever has to bridge it.
-        """
-        self._start, self._memory, self._cycle = (list(last), step), memory, cycle
+    def __init__(self, season: int = 0, last: Sequence[str] = (), step: float | None = None) -> None:
+        """`season` is in rows. `last` and `step` are those of an earlier table, which this one carries on."""
+        self._season, self._start = season, (list(last), step)
         self.rewind()
 
     def rewind(self) -> None:
-        self._last, self.step = self._start
+        self._last, self.step = self._start  # the step is in seconds, or in a numeric column's own unit
         self._columns: tuple[int, ...] | None = None  # those that tell the time: one, or a date and a time of day
         self._patterns: list[str] = []  # several, until the day has shown itself apart from the month
+        self._unread: list[pa.Table] = []
+        self._late: float | None = None  # steps by which the last row came after its place
+        self._regular = True
 
     def gaps(self, times: pa.Table) -> dict[int, int]:
-        """The rows of the next block that come after a gap, and how many rows each gap leaves out."""
-        if self._columns is None:
-            self._recognise(cells(times, 0))
-        if not self._patterns:
+        """The rows of the next block that come late for their place in the season, and by how many rows."""
+        if not self._season:  # reading every time would cost as much as a cheap rule, so only the last are read
+            self._unread = [*self._unread[-1:], times]
+            if len(self._unread) > 1:
+                self._last = []
             return {}
-        follows = len(self._last) == times.num_columns
-        before, self._last = self._last if follows else cells(times, 0), cells(times, -1)
-        if follows and self._keeps_step(times, before):
+        resumes = self._late is None and len(self._last) == times.num_columns
+        steps = self._read(times)
+        span = self._season * (self.step or 0)
+        cycle = next((cycle for cycle in _CYCLES if abs(span - cycle) < 0.02 * cycle), None)
+        if not (cycle and is_dated(self._last)):
             return {}
-        steps = self._steps(times, before)[not follows :]
-        settling = len(steps) >= _ENOUGH or (len(steps) >= 2 and not (follows or self.step))
-        usual = _usual(steps) if settling else self.step
-        if not usual:
-            self.step = None
-            return {}
-        # An early row beside a late one, or time that jumps and comes back, leaves nothing out.
-        early = np.pad(steps < (1 - _JITTER) * usual, 1)
-        rows = np.flatnonzero((steps >= 1.5 * usual) & (steps < 1e15 * usual) & ~early[:-2] & ~early[2:])
-        lengths = np.rint(steps[rows] / usual).astype(int) - 1
-        if settling and (_astray(steps, usual) > (1 - _PUNCTUAL) * len(steps) or _is_timetable(rows, lengths)):
-            self.step = None
-            return {}
-        self.step = usual
-        enough = max(self._memory, _BRIDGED // max(len(rows), 1))
-        lengths = np.minimum(lengths, enough + (lengths - enough) % min(self._cycle, 2**62))
-        return dict(zip((rows + (not follows)).tolist(), lengths.tolist(), strict=True))
+        delays = np.nan_to_num(steps * self._season / cycle - 1, posinf=0, neginf=0)
+        if resumes:  # even a table that starts before the last one ended falls into step
+            delays[0] = (delays[0] + _JITTER) % self._season - _JITTER
+        late = (self._late or 0.0) + delays.cumsum()
+        lasting = np.minimum.accumulate(late[::-1])[::-1]  # time that jumps and comes back leaves nothing out
+        absent = np.floor(lasting + _JITTER).clip(0)
+        self._late, self._regular = late[-1] - absent[-1], True
+        lengths = (np.diff(absent, prepend=0) % self._season).astype(int)  # whole seasons would change no phase
+        return {int(row): int(lengths[row]) for row in np.flatnonzero(lengths)}
 
     def after(self, last: list[str], counts: Sequence[int]) -> list[list[str]]:
         """The times of the rows that come so many after the one at `last`. Cells that cannot be told are empty."""
+        while self._unread:
+            self._read(self._unread.pop(0))
         if self._columns is None:
             self._recognise(last)
         times = [[""] * len(last) for _ in counts]
-        if self.step and self._columns:
+        if self.step and self._regular and self._columns:
             text = " ".join(last[column] for column in self._columns)
             with suppress(ValueError, OverflowError):
                 for steps, row in zip(counts, times, strict=True):
@@ -102,15 +100,23 @@ class Clock:
             if self._patterns:
                 return
         self._columns = tuple(column for column in every if _fits(first[column], _NUMBER))[:1]
+        self._columns = tuple(column for column in self._columns if not _COMPACT_DATE.fullmatch(first[column]))
         self._patterns = [_NUMBER] * len(self._columns)
 
-    def _keeps_step(self, times: pa.Table, before: list[str]) -> bool:
-        """A quick look at a few rows of a long block, since reading every time would cost as much as a cheap rule."""
-        if not self.step or len(self._patterns) > 1 or len(times) < 16 * _GLANCE:
-            return False
-        rows = np.append(np.arange(0, len(times) - 1, _GLANCE), len(times) - 1)
-        steps = self._steps(times.take(rows), before) / self.step
-        return bool((np.abs(steps - np.diff(rows, prepend=-1)) < _JITTER).all())
+    def _read(self, times: pa.Table) -> np.ndarray:
+        """The time to each row from the one before it; NaN where that is not known."""
+        if self._columns is None:
+            self._recognise(cells(times, 0))
+        if not self._patterns:
+            self.step = None
+            return np.full(len(times), np.nan)
+        follows = len(self._last) == times.num_columns
+        steps = self._steps(times, self._last if follows else cells(times, 0))
+        self._last, steps[0] = cells(times, -1), steps[0] if follows else np.nan
+        if len(steps) > 2 and (len(steps) > 2 * _OUTAGES + 1 or not self.step):
+            self.step = _usual(steps[1:])
+        self._regular = _astray(steps[-1024:][1:], self.step) <= (_OUTAGES if is_dated(self._last) else 0)
+        return steps
 
     def _steps(self, times: pa.Table, before: list[str]) -> np.ndarray:
         """The time to each row from the one before it, by the pattern that makes the most sense of them."""
@@ -129,6 +135,11 @@ class Clock:
             }
             self._patterns = [pattern for pattern in readings if doubts[pattern] == min(doubts.values())]
         return readings[self._patterns[0]]
+
+
+def is_dated(time: Sequence[str]) -> bool:
+    """Whether it names one moment. A row number or a stopwatch comes round again in every file."""
+    return bool(_DATE.search(" ".join(time)))
 
 
 def cells(times: pa.Table, row: int) -> list[str]:
@@ -153,11 +164,6 @@ def _usual(steps: np.ndarray) -> float | None:
 
 def _astray(steps: np.ndarray, usual: float | None) -> int:
     return len(steps) - (int(np.count_nonzero(np.abs(steps - usual) <= _JITTER * usual)) if usual else 0)
-
-
-def _is_timetable(rows: np.ndarray, lengths: np.ndarray) -> bool:
-    """Whether the gaps are nights or weekends, which come round evenly, and not outages."""
-    return len(rows) >= 3 and bool(np.median(lengths) > 1 and np.median(np.abs(np.diff(rows, 2))) <= 1)
 
 
 def _parts(text: str) -> tuple[str, str, str]:
@@ -200,7 +206,7 @@ def _elapsed(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
     if stamps is None:
         stamps = compute.strptime(text, pattern, "s", error_is_null=True)
     steps = np.diff(stamps.to_numpy()) / np.timedelta64(1, "s")
-    return np.where(steps < -_DAY / 2, steps + _DAY, steps) if pattern in _TIMES else steps
+    return steps % _DAY if pattern in _TIMES else steps
 
 
 def _later(text: str, pattern: str, step: float, steps: int) -> str:

@@ -37,13 +37,12 @@ def gaps(clock, times):
         "%m/%d/%y %H:%M",
         "%d.%m.%Y|%H:%M:%S",
         "%d %b %Y %H:%M",
-        "%H:%M",
         "%s",
         "%s,50",
     ],
 )
 def test_gaps_are_found_and_later_times_are_spelt_as_the_file_spells_them(pattern):
-    clock, times = Clock(), spelt(pattern, [*range(30), *range(33, 60), *range(61, 70)])
+    clock, times = Clock(season=144), spelt(pattern, [*range(30), *range(33, 60), *range(61, 70)])
     assert [gaps(clock, times[:57]), gaps(clock, times[57:])] == [{30: 3}, {0: 1}]
     assert clock.after(times[-1], range(1, 201)) == spelt(pattern, range(70, 270))
 
@@ -56,6 +55,7 @@ def test_gaps_are_found_and_later_times_are_spelt_as_the_file_spells_them(patter
         ("01/04/2023 01/07/2023 01/10/2023 01/01/2024", "01/04/2024 01/07/2024"),
         ("2006 2007 2008", "2009 2010"),
         ("0.8 0.9 1", "1.1 1.2"),
+        ("23:30 23:40 23:50 00:00", "00:10 00:20"),
     ],
 )
 def test_later_times_follow_the_calendar_or_the_numbers(times, later):
@@ -71,29 +71,56 @@ def test_a_date_that_may_be_either_way_round_is_not_guessed():
 
 
 @pytest.mark.parametrize(
-    "steps",
+    "times",
     [
-        [k for k in range(200) if k % 7 < 5],  # working days
-        [k for k in range(700) if k % 168 < 120],  # their hours
-        np.random.default_rng(0).exponential(size=200).cumsum().tolist(),  # events
-        [*range(50), 50.7, *range(51, 100)],  # a late row
-        [*range(50), -1e6, *range(51, 100), 1e6, *range(101, 150)],  # glitches
-        [*range(50), *range(44, 100)],  # the end of summer time
+        [[f"202403{day}"] for day in (29, 30, 31)],
+        [[str(k)] for k in (1, 2, 3, 5, 6, 7, 8)],
+        spelt("%Y-%m-%d %H:%M", [k for k in range(700) if k % 144 < 48]),
     ],
-    ids=range(6),
+    ids=["compact dates", "uneven numbers", "office hours"],
 )
-def test_timetables_and_stray_times_are_not_gaps(steps):
-    assert gaps(Clock(), spelt("%Y-%m-%d %H:%M:%S", steps)) == {}
+def test_later_times_that_cannot_be_told_are_empty(times):
+    clock = Clock()
+    gaps(clock, times)
+    assert clock.after(times[-1], [1]) == [[""]]
 
 
-def test_one_row_left_out_of_a_long_log_is_found():
-    clock, times = Clock(), [[f"{k / 100:.2f}"] for k in range(9001) if k != 7777]
-    assert [gaps(clock, times[start : start + 3000]) for start in (0, 3000, 6000)] == [{}, {}, {1777: 1}]
+@pytest.mark.parametrize(
+    ("season", "steps"),
+    [
+        (0, [*range(50), *range(60, 100)]),
+        (48, [k for k in range(1000) if k % 144 < 48]),
+        (42, [k for k in range(1000) if k % 144 < 18 or 24 <= k % 144 < 48]),
+        (144, [k for k in range(3000) if k % 1008 < 720]),
+        (144, [*range(50), 50.7, *range(51, 100)]),
+        (144, np.arange(500) + np.random.default_rng(0).uniform(-0.3, 0.3, 500)),
+        (144, [*range(50), *[-1e6] * 3, *range(53, 100), 1e6, *range(101, 150)]),
+        (144, [*range(50), *range(44, 100), *range(106, 200)]),
+    ],
+    ids=[
+        "no season",
+        "office hours",
+        "lunch",
+        "weekdays",
+        "late row",
+        "jitter",
+        "glitches",
+        "summer time ends, starts",
+    ],
+)
+def test_timetables_and_stray_times_are_not_gaps(season, steps):
+    assert gaps(Clock(season), spelt("%Y-%m-%d %H:%M:%S", steps)) == {}
 
 
-def test_a_gap_of_years_is_shortened_by_whole_cycles():
-    (length,) = gaps(Clock(cycle=7), [[str(k)] for k in (*range(30), 10**9)]).values()
-    assert length < 10**5 and length % 7 == (10**9 - 30) % 7
+def test_every_row_of_a_ragged_log_keeps_its_place_in_the_season():
+    generator = np.random.default_rng(0)
+    slots = np.r_[0, generator.choice([1, 1, 1, 1, 2, 7, 300, 10**5], 2000).cumsum()]
+    clock, times, found = Clock(144), spelt("%Y-%m-%d %H:%M:%S", slots.tolist()), np.zeros(2001, int)
+    gaps(clock, spelt("%Y-%m-%d %H:%M:%S", range(-144, 0)))
+    for start in range(0, 2001, 4):
+        for row, length in gaps(clock, times[start : start + 4]).items():
+            found[start + row] = length
+    assert found.max() < 144 and not ((np.arange(2001) + found.cumsum() - slots) % 144).any()
 
 
 def write_log(name, rows, time=HOURS):
@@ -119,8 +146,8 @@ def test_rows_left_out_are_missing_samples_and_the_future_has_its_times(command)
 
 @pytest.mark.parametrize(
     ("time", "start"),
-    [(HOURS, 250), (HOURS, 0), (HOURS, 245), (HOURS, 261), (ROWS / 2, 0), (ROWS / 2, 261), (None, 0)],
-    ids=["new rows", "grown", "overlapping", "rows missed", "stopwatch grown", "stopwatch missed", "untimed grown"],
+    [(HOURS, 250), (HOURS, 0), (HOURS, 245), (HOURS, 261), (ROWS / 2, 250), (None, 250)],
+    ids=["new rows", "grown", "overlapping", "rows missed", "stopwatch", "untimed"],
 )
 def test_the_next_days_file_carries_on_as_one_unbroken_run(command, time, start):
     write_log("first.csv", ROWS[:250], time)
@@ -142,13 +169,33 @@ def test_a_log_can_be_followed_row_by_row_even_when_nothing_is_new(command):
     assert load("m.npz").samples == 400 and HOURS[-1] in Path("out.csv").read_text()
 
 
-@pytest.mark.parametrize("time", [HOURS[:400], ROWS / 2])
-def test_another_sensors_log_with_the_same_times_is_all_new(command, time):
-    write_log("first.csv", ROWS[:250], time)
-    write_table("other.csv", time=time, level=LEVEL + 1)
+NIGHT = np.where(ROWS < 180, LEVEL, 0)
+
+
+@pytest.mark.parametrize(
+    ("time", "first", "second"),
+    [
+        (HOURS, NIGHT, 2 * NIGHT),
+        (HOURS, [*LEVEL[:200], *[""] * 200], LEVEL),
+        (HOURS, [*LEVEL[:249], *[""] * 151], LEVEL),
+        (ROWS / 2, np.resize(LEVEL[:50], 400), np.resize(LEVEL[:50], 400)),
+    ],
+    ids=["another panel", "dates filled in ahead", "one value filled in", "a stopwatch, and a periodic series"],
+)
+def test_no_row_is_skipped_unless_it_was_surely_seen(command, time, first, second):
+    write_table("first.csv", time=time[:250], level=first[:250])
+    write_table("second.csv", time=time[:400], level=second)
     command(f"predict first.csv {OPTIONS} --save m.npz")
-    report = command.report("predict other.csv --load m.npz")
+    report = command.report("predict second.csv --load m.npz")
     assert report["samples"] == 400 and ("other values" in str(report["remarks"])) == isinstance(time[0], str)
+
+
+@pytest.mark.parametrize("start", [0, 170, 240, 249])
+def test_a_log_that_ended_at_rest_is_known_again(command, start):
+    write_table("first.csv", time=HOURS[:250], level=NIGHT[:250])
+    write_table("second.csv", time=HOURS[start:400], level=NIGHT[start:])
+    command(f"predict first.csv {OPTIONS} --save m.npz")
+    assert command.report("predict second.csv --load m.npz")["samples"] == 150
 
 
 def test_a_model_saved_without_a_table_keeps_the_intervals_of_its_last_forecasts(command):

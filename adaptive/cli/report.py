@@ -11,6 +11,7 @@ from streams.source import listing
 
 MODEL, LINEAR, LAST_VALUE, LAST_SEASON = "model", "linear", "last_value", "last_season"
 LABELS = {MODEL: "this model", LINEAR: "linear (RLS)", LAST_VALUE: "last value", LAST_SEASON: "last season"}
+_TELLING = 200  # samples: the variance of fewer may be that of one quiet hour
 _MOST_SERIES = 8  # that get a table each
 
 
@@ -112,7 +113,7 @@ class Report:
         elif margins and self.command != "cancel":  # what a canceller leaves is not all error
             best = min(margins, key=margins.__getitem__)
             verdict.append(f"The model is {margins[best]:.1f} dB better than the best baseline, {LABELS[best]}.")
-        if self.nmse_db > -0.05 and self.command != "cancel":
+        if self.nmse_db > -0.05 and self.command != "cancel" and self.samples >= _TELLING:
             cause = "this input may be unlike what it learnt from" if self.frozen else "it found nothing to learn"
             verdict.append(f"It is no better than the signal's mean: {cause}.")
         return verdict

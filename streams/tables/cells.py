@@ -17,7 +17,6 @@ _STAMP = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _AMOUNT = re.compile(r"[-+($€£]{0,2}\d[\d.,'\s]{0,40}[^\d\s]{0,6}|#[A-Z/0]+[!?]")
-_DECIMALS = re.compile(r"[-+]?\d*(?:[.,](\d*))?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|```)")  # "#N/A" and "#DIV/0!" are a spreadsheet's cells
 
@@ -66,15 +65,6 @@ def number(cell: str, decimal: str | None) -> float | None:
         return float((cell.replace(",", ".") if decimal == "," else cell).replace("\u2212", "-"))
     except ValueError:
         return None
-
-
-def is_cut_short(cell: str, above: list[str]) -> bool:
-    """Whether a number has fewer decimals than the many above it, which all have the same."""
-    matches = [_DECIMALS.fullmatch(other.strip()) for other in (cell, *above) if other.strip().lower() not in MISSING]
-    if cell.strip().lower() in MISSING or len(matches) < 30 or not all(matches):
-        return False
-    own, *others = (len(match[1] or "") for match in matches if match)
-    return own < min(others) == max(others)
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:

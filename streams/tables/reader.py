@@ -111,11 +111,11 @@ class TableReader(Source):
 
     def _chunks(self) -> Iterator[_Chunk]:
         """The text below the header."""
-        line, delimiter, before = 1, self.layout.delimiter, ""
+        line, delimiter = 1, self.layout.delimiter
         for text in chain(self._head, self._stream) if self.live else chunks(self._path, self._encoding):
             text = cells.single_spaced(text) if delimiter == " " else text
             if not text.endswith("\n"):
-                if line > self.layout.start + 1 and self._is_half_written(text, before):
+                if line > self.layout.start + 1 and self._is_half_written(text):
                     self._remark(f"Line {line} of {self.name} has no end and looks half written, so it was left out.")
                     return
                 text += "\n"
@@ -124,18 +124,17 @@ class TableReader(Source):
                 line, text = line + above, text.split("\n", above)[-1]
             chunk = _Chunk(text, line, delimiter)
             yield chunk
-            line, before = line + chunk.lines, text
+            line += chunk.lines
 
-    def _is_half_written(self, last: str, before: str) -> bool:
-        """Whether a logger was caught in this line: it lacks cells, or decimals that the lines before all have."""
+    def _is_half_written(self, last: str) -> bool:
+        """Whether a logger was caught in this line, so that it lacks cells."""
         if "\n" in last or cells.is_comment(last) or not last.strip(self.layout.delimiter + " \t"):
             return False
         try:
-            *above, row = cells.split([*before.rsplit("\n", 201)[1:-1], last], self.layout.delimiter)
+            (row,) = cells.split([last], self.layout.delimiter)
         except csv.Error:
             return False
-        column = [other[len(row) - 1] for other in above if len(other) >= len(row)]
-        return len(row) < self._least_cells or cells.is_cut_short(row[-1], column)
+        return len(row) < self._least_cells
 
     def _remark(self, remark: str) -> None:
         if remark not in self.remarks:

@@ -33,7 +33,7 @@ class Lag:
         return self.take(len(block))
 
 
-def reach(model: Any) -> int:
+def _reach(model: Any) -> int:
     """How many samples back the model looks."""
     return max(max(model.lags) + 1 + getattr(model, "delay", 0), getattr(model, "feedback", 0))
 
@@ -83,7 +83,7 @@ class LinearBaseline:
             weights = inputs * len(model.lags) + outputs * model.feedback
         self.too_large = weights > _MOST_WEIGHTS
         learning = max(512, 2 * weights)
-        self._settling = reach(model) + horizon + learning  # the start of a span, which is not scored
+        self._settling = _reach(model) + horizon + learning  # the start of a span, which is not scored
         cycle = math.lcm(*getattr(model, "seasons", ()))  # a gap of whole cycles keeps the seasons' phase
         self._span = self._period = math.ceil((self._settling + max(2048, learning)) / cycle) * cycle
         self._position, self._allowance = 0, 0.0

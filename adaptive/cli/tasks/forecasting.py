@@ -11,7 +11,7 @@ import numpy as np
 from adaptive.cli.banks import fed
 from adaptive.cli.report import LAST_SEASON, LAST_VALUE, Report, counted, defined, figure
 from adaptive.cli.tasks import Outcome, Task
-from adaptive.cli.tasks.baselines import Lag, reach
+from adaptive.cli.tasks.baselines import Lag
 from streams.bookmark import Bookmark
 from streams.clock import Clock, table_of
 from streams.recording import Pair, Recording
@@ -21,7 +21,7 @@ def clocked(model: Any, recording: Recording, last: list[str] | None = None, ste
     """The recording with the gaps in its time marked, if it has a time and is not a pipe."""
     if recording.live or not recording.time_names:
         return recording
-    return replace(recording, clock=Clock(last or [], step, reach(model) + model.horizon, math.lcm(*model.seasons)))
+    return replace(recording, clock=Clock(math.lcm(*model.seasons) if model.seasons else 0, last or [], step))
 
 
 class _Schedule:
@@ -130,13 +130,12 @@ class Forecasting(Task):
             schedule.series.held = schedule.series.held[:-supplied]
             schedule.forecasts.held = np.vstack([self._recent[-supplied:], schedule.forecasts.held])
         held = {"series": schedule.series.held.tolist(), "forecasts": schedule.forecasts.held.tolist()}
-        place = {} if self._piped else self._bookmark.note(supplied) | {"step": clock and clock.step}
-        self.model.notes["in_flight"] = defined({"samples": self.model.samples, **held, "place": place})
-
         future = schedule.future(len(self.recording.inputs), self._coverage if self.tabulated else None)
         last, unknown = self._bookmark.time(), np.full((len(future) - supplied, self._width), np.nan)
         ahead = range(1, len(unknown) + 1)[0 if self.tabulated else -1 :]
         times = clock.after(last, ahead) if clock else [[]] * len(ahead)
+        place = {} if self._piped else self._bookmark.note(supplied) | {"step": clock and clock.step}
+        self.model.notes["in_flight"] = defined({"samples": self.model.samples, **held, "place": place})
         self._describe(future[-1, : self._width], " ".join(filter(None, [last, *times][-1])))
         if not self.tabulated:
             return None
