@@ -164,9 +164,10 @@ class Predictor(Model):
         probe = inputs[np.arange(PROBE).clip(max=count - 1)] if loop.kept and count < PROBE else inputs
         out = np.full((len(probe), loop.outputs), np.nan)
         done = self._running(loop.inputs, loop.outputs).on(spare).block(probe, out, out, len(out), FREE)
-        if loop.kept and loop.strays(out):
-            for steadied in steadied_runs(self.twin, self.lags, loop.latest_frames(), loop.pending_forecasts(), inputs):
-                if not loop.strays(steadied):
+        if loop.kept and (sound := loop.in_range(out)) < len(out):
+            past, issued = loop.latest_frames(), loop.pending_forecasts()
+            for steadied in steadied_runs(self.twin, self.lags, past, issued, out[: sound // 2], inputs):
+                if loop.in_range(steadied) == count:
                     return steadied
         if done < count:
             raise runaway(FREE)

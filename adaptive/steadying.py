@@ -20,11 +20,13 @@ TRIALS = 6  # free runs over the past, on which each is judged
 TRIAL = 192  # samples in one
 
 
-def steadied_runs(twin: Network, lags: list[int], past: Floats, issued: Floats, inputs: Floats) -> Iterator[Floats]:
-    """What follows the `issued` forecasts, by each smoother that halves the error on the past or keeps it tiny.
+def steadied_runs(
+    twin: Network, lags: list[int], past: Floats, issued: Floats, plain: Floats, inputs: Floats
+) -> Iterator[Floats]:
+    """Runs to follow the `issued` forecasts, by each smoother that halves the error on the past or keeps it tiny.
 
-    The best comes first. `past` holds the latest frames, side inputs and then series.
-    `inputs` has the side inputs of the rows to come.
+    The best comes first. Each starts as the `plain` run does, for as long as that was the better on the past.
+    `past` holds the latest frames, side inputs and then series. `inputs` has the side inputs of the rows to come.
     """
     horizon, reach = len(issued), len(issued) + max(lags)
     sides, series = np.hsplit(past, [inputs.shape[1]])
@@ -33,11 +35,14 @@ def steadied_runs(twin: Network, lags: list[int], past: Floats, issued: Floats, 
     run = _SmoothedRun(twin, lags, reach, series)
     times = np.linspace(reach, len(past) - TRIAL, TRIALS, dtype=int)[:, None] + np.arange(TRIAL)
     trials = run(NOISES, series[times[:, :1] + np.arange(-reach, 0)], sides[times - horizon])
-    errors = np.mean(((trials - series[times]) / run.scale).clip(-1e6, 1e6) ** 2, axis=(1, 3))
-    costs = np.log2(errors + 1e-24).mean(axis=1)  # on a log scale, a chaotic series' early samples count too
+    errors = np.mean(((trials - series[times]) / run.scale).clip(-1e6, 1e6) ** 2, axis=3) + 1e-24
+    costs = np.log2(errors.mean(axis=1)).mean(axis=1)  # on a log scale, a chaotic series' early samples count too
+    leads = np.log2(errors / errors[0]).mean(axis=1).cumsum(axis=1).argmax(axis=1) + 1 - horizon
     for level in np.argsort(costs):
         if level and costs[level] < max(costs[0] - 1, HARMLESS):
-            yield run(NOISES[[level]], np.r_[series, issued][None, -reach:], inputs[None])[0, 0]
+            start = plain[: max(0, min(leads[level], len(inputs)))]
+            rest = run(NOISES[[level]], np.r_[series, issued, start][None, -reach:], inputs[None, len(start) :])
+            yield np.r_[start, rest[0, 0]]
 
 
 class _SmoothedRun:

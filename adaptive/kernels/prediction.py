@@ -112,11 +112,11 @@ class Prediction(Loop):
         frames = np.roll(self.past, -self.count, axis=0)
         return frames[np.isfinite(frames).all(axis=1)]
 
-    def strays(self, run: Pointer) -> bool:
-        """Whether a free run, (samples, series), leaves the range seen by more than its width and any trend."""
+    def in_range(self, run: Pointer) -> int:
+        """For how long a run, (samples, series), keeps to the range seen, give or take its width and any trend."""
         least, most = np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
         slack = (most - least) * (1 + 2 * np.arange(len(run))[:, None] / max(1, self.position))
-        return not ((least - slack <= run) & (run <= most + slack)).all()
+        return int(np.append(((least - slack <= run) & (run <= most + slack)).all(axis=1), False).argmin())
 
     def pending_forecasts(self) -> Pointer:
         """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
