@@ -1,6 +1,5 @@
 """What the echo and hum cancellers share: one compiled loop for each channel of the signal to be cleaned."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from streams import checks
 from streams.checks import Floats
 
-from .kernels.calls import Runner
+from .kernels.calls import UNUSUAL, Runner, Sampler
 from .kernels.channels import EachChannel
 from .kernels.loop import FROZEN, LEARN
 from .storage import Arrays, Description, Stored, part, prefixed
@@ -29,7 +28,7 @@ class Canceller(Stored):
         self._settings = {name: _plain(value) for name, value in settings.items()}
         self._loops: list[Any] = []
         self._runner: Runner | None = None
-        self._sample: Callable[[Any, Any, int], float] | None = None  # the short cut for `step` on plain numbers
+        self._sample: Sampler | None = None  # the short cut for `step` on plain numbers
 
     def _new_loop(self) -> Any:
         raise NotImplementedError
@@ -79,15 +78,11 @@ class Canceller(Stored):
         if self._sample:
             try:
                 return self._sample(reference, signal, mode)
-            except (TypeError, ValueError):
-                pass  # not two plain numbers
+            except UNUSUAL:
+                pass
         reference, signal = checks.frame("far", reference, 1), checks.frame(self._signal, signal, self._channels)
-        runner, clean = self._running(signal.size), np.empty(signal.size)
-        runner.block(reference, signal, clean, 1, mode)
-        if signal.ndim:
-            return clean
-        self._sample = runner.sample
-        return clean.item()
+        self._sample = self._running(signal.size).sampler(reference, signal)
+        return self._sample(reference, signal, mode)
 
     def _dump(self) -> tuple[Description, Arrays]:
         arrays: dict[str, Any] = {}

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats, Taps
 
+from .kernels.calls import UNUSUAL
 from .kernels.identification import Identification
 from .kernels.loop import FREE, FROZEN, LEARN, Loop
 from .model import Model, several
@@ -56,20 +57,16 @@ class Identifier(Model):
         mode = FREE if y is None else LEARN if learn else FROZEN
         if self._sample:
             try:
-                return self._sample(x, 0.0 if y is None else y, mode)
+                return self._sample(x, self._omitted if y is None else y, mode)
             except FloatingPointError:
                 raise self._diverged(mode) from None
-            except (TypeError, ValueError):
-                pass  # not plain numbers
+            except UNUSUAL:
+                pass
         inputs, outputs = self._channels or (None, None)
-        x, y = checks.frame("x", x, inputs), None if y is None else checks.frame("y", y, outputs)
-        out = np.empty(outputs or 1 if y is None else y.size)
-        self._run(x, out if y is None else y, out, 1, mode)
-        if out.size > 1 or (y is not None and y.ndim):
-            return out
-        if not x.ndim:
-            self._sample = self._running(1, 1).sample
-        return out.item()
+        x = checks.frame("x", x, inputs)
+        y = np.zeros(outputs or 1).squeeze() if y is None else checks.frame("y", y, outputs)
+        self._omitted = y.squeeze().tolist()
+        return self._first_step(self._running(x.size, y.size), x, y, mode)
 
     def process(self, x: ArrayLike, y: ArrayLike | None = None, learn: bool = True) -> Floats:
         """`step` through a block, (samples,) or (samples, channels). The estimates are shaped like `y`.

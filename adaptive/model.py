@@ -1,6 +1,5 @@
 """What `Identifier` and `Predictor` share: a network, wired to delay lines once the channels are known."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from streams import checks
 from streams.checks import Floats
 
-from .kernels.calls import Runner
+from .kernels.calls import Runner, Sampler
 from .kernels.loop import FREE, FROZEN, REHEARSE, Loop
 from .network import Hidden, Network, layer_sizes
 from .storage import Arrays, Description, Stored, part, prefixed
@@ -29,7 +28,8 @@ class Model(Stored):
         self._options = {name: self._start.settings[name] for name in options}
         self._loop: Loop | None = None
         self._runner: Runner | None = None
-        self._sample: Callable[[Any, Any, int], float] | None = None  # the short cut for `step` on plain numbers
+        self._sample: Sampler | None = None  # the short cut for `step` on plain numbers
+        self._omitted: Any = None  # what it takes in place of an argument that was left out
 
     @property
     def _plain_channels(self) -> tuple[int, int]:
@@ -112,6 +112,14 @@ class Model(Stored):
         runner = self._runner or self._running(x.size // count, y.size // count)
         if runner.block(x, y, out, count, mode) < count:
             raise self._diverged(mode)
+
+    def _first_step(self, runner: Runner, x: Floats, y: Floats, mode: int) -> Any:
+        """Take a checked frame, and open the short cut for others like it."""
+        self._sample = runner.sampler(x, y)
+        try:
+            return self._sample(x, y, mode)
+        except FloatingPointError:
+            raise self._diverged(mode) from None
 
     def _diverged(self, mode: int) -> ArithmeticError:
         assert self._loop

@@ -8,6 +8,7 @@ x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats, Taps
 
+from .kernels.calls import UNUSUAL
 from .kernels.loop import FREE, FROZEN, LEARN, Loop
 from .kernels.pointers import FLOATS
 from .kernels.prediction import Prediction
@@ -75,22 +77,20 @@ class Predictor(Model):
         `known` holds side inputs that are already known for time k+horizon.
         """
         mode = LEARN if learn else FROZEN
-        if self._sample and known is None:
+        if self._sample:
             try:
-                return self._sample(0.0, x, mode)
+                return self._sample(
+                    self._side_frame(known) if self.seasons or known is not None else self._omitted, x, mode
+                )
             except FloatingPointError:
                 raise self._diverged(mode) from None
-            except (TypeError, ValueError):
-                pass  # not a plain number
+            except UNUSUAL:
+                pass
         x = checks.frame("x", x, self._channels and self._channels[1])
-        inputs = self._side_inputs(None if known is None else checks.frame("known", known)[None], 1)
-        out = np.empty(x.size)
-        self._run(inputs, x, out, 1, mode)
-        if x.ndim:
-            return out
-        if not inputs.size:
-            self._sample = self._running(0, 1).sample
-        return out.item()
+        (inputs,) = self._side_inputs(None if known is None else checks.frame("known", known)[None], 1)
+        plain = not inputs.size and not x.ndim
+        self._omitted = 0.0 if plain else ()
+        return self._first_step(self._running(inputs.size, x.size), np.zeros(()) if plain else inputs, x, mode)
 
     def process(self, x: ArrayLike, known: ArrayLike | None = None, learn: bool = True) -> Floats:
         """`step` through a block, (samples,) or (samples, series): result[k] is the forecast of x[k+horizon]."""
@@ -195,11 +195,17 @@ class Predictor(Model):
             return inputs
         if position is None:
             position = self._loop.position if self._loop else 0
-        periods, first = np.array(self.seasons), position + self.horizon
-        angles = 2 * np.pi / periods * (np.arange(first, first + count)[:, None] % periods)
-        phases = np.empty((count, 2 * periods.size))
-        phases[:, ::2], phases[:, 1::2] = np.sin(angles), np.cos(angles)
-        return np.concatenate([inputs, phases], axis=1) if inputs.size else phases
+        times = np.arange(position + self.horizon, position + self.horizon + count)
+        return np.concatenate([inputs, *(_phases(period).take(times % period, axis=0) for period in self.seasons)], 1)
+
+    def _side_frame(self, known: Any) -> list[Any]:
+        """`_side_inputs` for the next sample alone, unchecked."""
+        known = known.tolist() if type(known) is np.ndarray else known
+        frame = [] if known is None else [*known] if type(known) in (list, tuple) else [known]
+        for period in self.seasons:
+            assert self._loop
+            frame += _phases(period)[(self._loop.position + self.horizon) % period].tolist()
+        return frame
 
     @property
     def _plain_channels(self) -> tuple[int, int]:
@@ -224,3 +230,10 @@ class Predictor(Model):
         past = kept, inputs + outputs
         fields = Prediction.fields(self.horizon, self.copy_every, network._function, network.fitted, past)
         return network._wire(Prediction, self._lags(inputs, outputs), **fields)
+
+
+@lru_cache(16)
+def _phases(period: int) -> Floats:
+    """The sine and cosine at each sample of a season."""
+    angles = 2 * np.pi / period * np.arange(period)
+    return np.column_stack([np.sin(angles), np.cos(angles)])

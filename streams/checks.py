@@ -52,10 +52,12 @@ def lags(taps: Taps) -> list[int]:
 
 def floats(name: str, values: ArrayLike) -> Floats:
     """Contiguous float64, copied only if need be. None and masked values become NaN."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.c_contiguous:
+        return values
+    if type(values) is float:
+        return np.array(values)
     try:
         array = np.asanyarray(values)
-        if type(array) is np.ndarray and array.dtype is _FLOAT and array.flags.c_contiguous:
-            return array
         if array.dtype.kind in "biufO":
             array = array.astype(np.float64, order="C", copy=False)
             return array if type(array) is np.ndarray else np.asarray(np.ma.filled(array, np.nan))
@@ -68,7 +70,7 @@ def floats(name: str, values: ArrayLike) -> Floats:
 def frames(name: str, values: ArrayLike, channels: int | None = None) -> Floats:
     """A block, shaped (samples,) or (samples, channels), as it came. Any count will do if `channels` is None."""
     block = floats(name, values)
-    found = block.shape[1] if block.ndim == 2 else block.ndim if block.ndim == 1 else -1
+    found = 1 if block.ndim == 1 else block.shape[1] if block.ndim == 2 else -1
     if found == channels or (channels is None and 0 < found <= MAX_CHANNELS):
         return block
     if channels is None:

@@ -5,9 +5,11 @@ A loop's `run` is compiled once, to a C function. These small callers reach it t
 """
 
 import functools
+import struct
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -17,6 +19,12 @@ from .pointers import FLOATS, Pointer
 from .struct import Struct
 
 ADDRESS = types.intp
+_SEQUENCES = list, tuple
+
+# `sample(x, y, mode)` takes one frame as plain numbers, and gives the output, shaped like `y`. It raises
+# FloatingPointError if the loop diverged, and one of UNUSUAL, having done nothing, for any other kind of frame.
+Sampler = Callable[[Any, Any, int], Any]
+UNUSUAL = TypeError, ValueError, struct.error
 
 
 @intrinsic
@@ -48,11 +56,7 @@ def _sample(code: int, state: int, x: float, y: float, mode: int) -> float:
 
 
 class Runner:
-    """Compiles the `run` of a struct, and calls it.
-
-    `block(x, y, out, count, mode)` releases the GIL. `sample(x, y, mode)` takes one frame of single
-    channels as numbers, and returns the output. If that diverges, it raises FloatingPointError.
-    """
+    """Compiles the `run` of a struct, and calls it. `block(x, y, out, count, mode)` releases the GIL."""
 
     def __init__(self, loop: Struct, constant_switches: bool = False) -> None:
         arguments = loop.numba_type(constant_switches), FLOATS, FLOATS, FLOATS, types.intp, types.intp
@@ -71,7 +75,27 @@ class Runner:
         runner._attach(loop)
         return runner
 
-    @functools.cached_property
-    def sample(self) -> Callable[[Any, Any, int], float]:
+    def sampler(self, x: Pointer, y: Pointer) -> Sampler:
+        """The quickest way in for frames that are shaped like these: () or (channels,)."""
+        if x.ndim or y.ndim:
+            return _Frames(self.block, x.size, y.size).sample
         sample = compiled(_sample, ADDRESS, ADDRESS, types.float64, types.float64, types.intp, nogil=False)
         return functools.partial(sample, self.code, self.loop.address)
+
+
+class _Frames:
+    def __init__(self, block: Callable[..., int], inputs: int, outputs: int) -> None:
+        x, y, self._out = np.empty(inputs), np.empty(outputs), np.empty(outputs)
+        self._run = functools.partial(block, x, y, self._out, 1)
+        self._put_x, self._put_y = (
+            functools.partial(struct.Struct(f"{one.size}d").pack_into, one.data, 0) for one in (x, y)
+        )
+
+    def sample(self, x: Any, y: Any, mode: int) -> Any:
+        x, y = x.tolist() if type(x) is np.ndarray else x, y.tolist() if type(y) is np.ndarray else y
+        several = type(y) in _SEQUENCES
+        self._put_x(*(x if type(x) in _SEQUENCES else (x,)))
+        self._put_y(*(y if several else (y,)))
+        if not self._run(mode):
+            raise FloatingPointError
+        return self._out.copy() if several else self._out.item()

@@ -20,7 +20,8 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
+from struct import unpack_from
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 from numba.core import types
@@ -54,6 +55,8 @@ class Struct:
             base, *marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
             cls._declared[name] = base, frozenset(marks)
         StructType.register(cls)
+        for name in inspect.get_annotations(cls):
+            setattr(cls, name, _Number(name) if cls._declared[name][0] in (int, float) else _Part(name))
 
     def __init__(self, **values: Any) -> None:
         layout = lay_out(type(self), self._declared, values)
@@ -93,7 +96,14 @@ class Struct:
 
     def bind(self, function: Callable[..., Any], *arguments: types.Type) -> Callable[..., Any]:
         """`function(self, ...)`, compiled for further arguments of these types. Keep `self` alive."""
-        return functools.partial(compiled(function, self.numba_type(), *arguments), self.address)
+        key = function, *map(id, arguments)  # Numba keeps one object for each type, and is slow to hash it
+        if key not in self._bound:
+            self._bound[key] = functools.partial(compiled(function, self.numba_type(), *arguments), self.address)
+        return self._bound[key]
+
+    @functools.cached_property
+    def _bound(self) -> dict[Any, Callable[..., Any]]:
+        return {}
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Views of all that is not `Fixed`, by dotted name."""
@@ -124,27 +134,38 @@ class Struct:
     def _view(self, field: Field) -> NDArray[Any]:
         return np.ndarray(field.shape, field.dtype, self.memory, field.start)
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._declared:
-            raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        field = self._layout.fields[name]
-        if field.start == field.slot:
-            return self._view(field).item()
-        part: Any = self._parts(field) if field.child else self._view(field)
-        self.__dict__[name] = part  # it never moves, so it need not be looked for again
-        return part
+    if TYPE_CHECKING:
 
-    def _parts(self, field: Field) -> Any:
-        assert field.child
-        blocks = self.memory[field.start :][: math.prod(field.shape) * field.child.size]
-        parts = [_attach(field.child, block) for block in blocks.reshape(-1, field.child.size)]
-        return parts if field.shape else parts[0]
+        def __getattr__(self, name: str) -> Any: ...
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._view(self._layout.fields[name])[...] = value
 
 
+class _Number(NamedTuple):
+    name: str
+
+    def __get__(self, owner: Struct, _: type) -> Any:
+        field = owner._layout.fields[self.name]
+        return unpack_from(field.dtype.char, owner.memory.data, field.slot)[0]
+
+
+class _Part(NamedTuple):
+    name: str
+
+    def __get__(self, owner: Struct, _: type) -> Any:
+        field = owner._layout.fields[self.name]
+        if field.child is None:
+            part: Any = owner._view(field)
+        else:
+            blocks = owner.memory[field.start :][: math.prod(field.shape) * field.child.size]
+            parts = [_attach(field.child, block) for block in blocks.reshape(-1, field.child.size)]
+            part = parts if field.shape else parts[0]
+        vars(owner)[self.name] = part  # it never moves, so it need not be looked for again
+        return part
+
+
 def _attach(layout: Layout, memory: NDArray[np.uint8]) -> Any:
-    struct: Any = object.__new__(layout.kind)
-    struct.__dict__.update(_layout=layout, memory=memory)
-    return struct
+    attached: Any = object.__new__(layout.kind)
+    vars(attached).update(_layout=layout, memory=memory)
+    return attached

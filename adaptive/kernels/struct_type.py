@@ -1,5 +1,6 @@
 """Teaches Numba the fields and methods of a `Struct`, which is one pointer to it."""
 
+import inspect
 import operator
 import zlib
 from typing import Any, ClassVar, NamedTuple
@@ -31,7 +32,7 @@ class StructType(types.Type):
         return f"{self.class_name}{zlib.crc32(self.name.encode()):x}", ()  # full names run to kilobytes
 
     def method(self, name: str) -> Any:
-        return getattr(self._classes[self.class_name], name, None)
+        return inspect.getattr_static(self._classes[self.class_name], name, None)
 
     @classmethod
     def register(cls, kind: type) -> None:
