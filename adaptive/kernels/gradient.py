@@ -79,8 +79,8 @@ class GradientDescent(Learner):
                 move = fma(-shrink, weight, move)
             if self.masked:
                 move *= load(self.mask, at)
-            store(weights, at, weight + move + TINY - TINY if self.decays else weight + move)
-            store(velocity, at, fma(move, momentum, TINY) - TINY)
+            store(weights, at, weight + move)
+            store(velocity, at, move * momentum)
 
     @kernel
     def survives(self, targets: Pointer, error_power: float) -> bool:
@@ -100,6 +100,10 @@ class GradientDescent(Learner):
 
     @inline
     def review(self, count: int) -> None:
+        if not self.plain:
+            for at in range(0, self.net.size, LANES):
+                store(self.net.weights, at, load(self.net.weights, at) + TINY - TINY)
+                store(self.velocity, at, load(self.velocity, at) + TINY - TINY)
         if count % CHECKPOINT == 0:
             if not self.upset:
                 self.net.settle()

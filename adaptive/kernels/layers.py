@@ -14,7 +14,7 @@ from .algebra import add_scaled, add_to_rows, combine_rows, dot, fill, multiply,
 from .compiler import inline, kernel
 from .pointers import Pointer
 from .shape import Shape
-from .struct import Fixed, Struct, Switch
+from .struct import Fixed, Small, Struct, Switch
 from .vectors import (
     LANES,
     Vector,
@@ -57,12 +57,12 @@ class Layers(Struct):
     outputs_at: Fixed[int]  # the first output's weights
     output_stride: Fixed[int]
     outer_at: Fixed[int]  # where V starts among one output's weights
-    hidden: Fixed[list[Layer]]
+    hidden: Small[Fixed[list[Layer]]]
     energy: float  # z.z, a by-product of the forward pass
-    output: Pointer
-    activity: Pointer
-    slope: Pointer
-    delta: Pointer
+    output: Small[Pointer]
+    activity: Small[Pointer]
+    slope: Small[Pointer]
+    delta: Small[Pointer]
     weights: Pointer
 
     @classmethod
@@ -136,7 +136,8 @@ class Layers(Struct):
             while unit < width:
                 summed = fma(load(weights, self.outer_at + unit), load(below, unit), summed)
                 unit += LANES
-            self.energy = total(energy)
+            if output == 0:
+                self.energy = total(energy)
             self.output[output] = total(summed)
         return self.output
 

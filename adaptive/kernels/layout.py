@@ -39,14 +39,13 @@ class Layout:
         return self.numba_type(constant_switches=False)
 
     def numba_type(self, constant_switches: bool) -> StructType:
-        slots = {}
+        slots, settled = {}, constant_switches
         for name, field in self.fields.items():
-            if field.child is not None:
-                alone = field.shape in ((), (1,))  # the structs of a longer list may differ
-                kind = field.child.numba_type(True) if constant_switches and alone else field.child.general
-                slots[name] = Slot(field.slot, kind, "part")
-            elif field.start != field.slot:
-                slots[name] = Slot(field.slot, pointer_to(field.dtype), "part")
+            if field.start != field.slot:
+                alone = constant_switches and field.shape in ((), (1,))  # the structs of a longer list may differ
+                kind = field.child.numba_type(alone) if field.child else pointer_to(field.dtype)
+                slots[name] = Slot(field.start, kind, "settled") if settled else Slot(field.slot, kind, "part")
+                settled &= "small" in field.marks
             elif constant_switches and "switch" in field.marks:
                 slots[name] = Slot(field.setting, types.IntegerLiteral(field.setting), "constant")
             else:

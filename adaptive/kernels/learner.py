@@ -11,7 +11,7 @@ from .families import build_layers
 from .layers import Layers
 from .pointers import Pointer
 from .shape import Shape
-from .struct import Struct
+from .struct import Small, Struct
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Task:
 class Learner(Struct):
     """A network and the state of the rule that trains it. Rows and targets are in scaled units."""
 
+    errors: Small[Pointer]
     net: Layers
-    errors: Pointer
     good: Pointer  # the weights to fall back on
 
     @inline

@@ -11,7 +11,7 @@ from .learner import Learner
 from .pointers import Pointer
 from .recurrent import SETTLING, RecurrentHistory
 from .scaling import ACCEPTED, HUGE, MISSING, REVIEW, Scaler
-from .struct import Fixed, Struct, Switch
+from .struct import Fixed, Small, Struct, Switch
 
 # REHEARSE is LEARN with the weights held. FREE is FROZEN with the model's own outputs as the targets.
 LEARN, REHEARSE, FROZEN, FREE = range(4)
@@ -35,8 +35,8 @@ class Loop(Struct):
     filling: int  # samples until the delay line is full
     blind: int  # samples until the last gap has left the row
     waited: int  # sound samples that gaps have kept from being learnt
-    targets: Pointer
-    scalers: list[Scaler]
+    targets: Small[Pointer]
+    scalers: Small[list[Scaler]]
     history: History
     learner: Learner
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from .activations import gaussian
-from .algebra import dot
 from .compiler import inline, kernel
 from .layers import Layer, Layers
 from .pointers import Pointer
 from .shape import Shape
-from .vectors import LANES, Vector, fma, load, load_like, padded, splat, store, total
+from .struct import Later
+from .vectors import LANES, Vector, filled_out, fma, load, load_like, padded, splat, store, total
 
 APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next
 YOUNG = 256  # samples during which the scales are guesses, so that widths are better left as they are
@@ -28,11 +28,13 @@ class Radial(Layers):
     waited: int  # samples since the last of them
     last: Pointer  # the row it was put on
     pulls: Pointer  # the slope of each unit's exponent to its weights, laid out like them
+    reach: Later[Pointer]  # the sum of the squares of each unit's pulls
 
     @classmethod
     def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
-        pulls = np.zeros((shape.inputs + 1) * padded(shape.hidden[0]), dtype)
-        return {"last": np.zeros(shape.inputs, dtype), "pulls": pulls}
+        stride = padded(shape.hidden[0])
+        pulls = np.zeros((shape.inputs + 1) * stride, dtype)
+        return {"last": np.zeros(shape.inputs, dtype), "pulls": pulls, "reach": np.zeros_like(pulls[:stride])}
 
     def keep_weights(self) -> None:
         self.age, self.placed = YOUNG, self.hidden[0].units
@@ -48,20 +50,17 @@ class Radial(Layers):
             distance, along = fma(offset, offset, distance), fma(below[column], offset, along)
             store(self.pulls, column * layer.stride + unit, 2.0 * offset)
         store(self.pulls, layer.inputs * layer.stride + unit, -2.0 * along)
+        store(self.reach, unit, filled_out(4.0 * fma(along, along, distance)))
         active = gaussian(distance)
         return active, active
 
-    @kernel
+    @inline
     def backward(self, errors: Pointer) -> float:
-        power, stride = _backward(self, errors), self.hidden[0].stride
-        power -= dot(self.delta, self.delta, stride) * (self.one + self.energy)  # what ridges would have had
-        for unit in range(0, stride, LANES):
-            squares = splat(0, errors)
-            for at in range(unit, (self.inputs + 1) * stride, stride):
-                slope = load(self.delta, unit) * load(self.pulls, at)
-                squares = fma(slope, slope, squares)
-            power += total(squares)
-        return power
+        power, ridge, excess = _backward(self, errors), self.one + self.energy, splat(0, errors)
+        for unit in range(0, self.hidden[0].stride, LANES):
+            delta = load(self.delta, unit)
+            excess = fma(delta * delta, load(self.reach, unit) - ridge, excess)
+        return power + total(excess)
 
     @inline
     def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:

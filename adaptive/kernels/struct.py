@@ -34,6 +34,7 @@ from .struct_type import StructType
 T = TypeVar("T")
 Fixed = Annotated[T, "fixed"]
 Switch = Annotated[int, "fixed", "switch"]  # a count or flag that `numba_type` can turn into a constant
+Small = Annotated[T, "small"]  # the switches settle its size, and so the place of whatever follows it
 Later = Annotated[T, "later"]  # a field that older files lack: it then keeps the value that it was built with
 
 
@@ -107,29 +108,29 @@ class Struct:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Views of all that is not `Fixed`, by dotted name."""
-        return dict(self._walk(""))
+        return {name: view for name, view, _ in self._walk("")}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Take on the `state` of a struct of the same shape."""
-        for name, view in self.state().items():
+        for name, view, marks in self._walk(""):
             if name in state and state[name].shape == view.shape:
                 view[...] = state[name]
-            elif name in state or name not in self._declared or "later" not in self._declared[name][1]:
+            elif name in state or "later" not in marks:
                 raise ValueError(f"{name} is missing or has the wrong shape")
 
-    def _walk(self, prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    def _walk(self, prefix: str) -> Iterator[tuple[str, NDArray[Any], frozenset[str]]]:
         for name, field in self._layout.fields.items():
             if "fixed" in field.marks:
                 continue
             if field.child is None:
-                yield prefix + name, self._view(field)
+                yield prefix + name, self._view(field), field.marks
             else:  # each field of a list's structs becomes one array, with a row for each struct
                 first = _attach(field.child, self.memory[field.start :][: field.child.size])
-                for key, view in first._walk(f"{prefix}{name}."):
+                for key, view, marks in first._walk(f"{prefix}{name}."):
                     if field.shape:
                         strides = (field.child.size, *view.strides)
                         view = np.lib.stride_tricks.as_strided(view, field.shape + view.shape, strides)
-                    yield key, view
+                    yield key, view, marks
 
     def _view(self, field: Field) -> NDArray[Any]:
         return np.ndarray(field.shape, field.dtype, self.memory, field.start)

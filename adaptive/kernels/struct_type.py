@@ -13,9 +13,9 @@ from numba.extending import NativeValue, lower_builtin, models, register_model, 
 
 
 class Slot(NamedTuple):
-    at: int  # the place in the header; for a constant, its value
+    at: int  # the place in the header; for a constant, its value; for a settled part, its offset
     type: types.Type
-    kind: str  # "number", "fixed", "constant", or "part" for the offset of an array or a struct
+    kind: str  # "number", "fixed", "constant", or for an array or a struct, "part" or "settled"
 
 
 class StructType(types.Type):
@@ -94,7 +94,8 @@ def _get(context: Any, builder: Any, struct_type: StructType, struct: Any, name:
         return _load_fixed(builder, struct, slot.at, kind)
     if slot.kind == "number":
         return builder.load(_place(builder, struct, slot.at, kind))
-    return builder.bitcast(builder.gep(struct, [_load_fixed(builder, struct, slot.at)], inbounds=True), kind)
+    offset = cgutils.intp_t(slot.at) if slot.kind == "settled" else _load_fixed(builder, struct, slot.at)
+    return builder.bitcast(builder.gep(struct, [offset], inbounds=True), kind)
 
 
 @lower_setattr_generic(StructType)
