@@ -2,7 +2,7 @@
 
 from .compiler import inline
 from .pointers import Pointer
-from .vectors import LANES, Vector, first, fma, load, load_like, splat, store, total, totals
+from .vectors import LANES, Vector, first, fma, lanes_of, load, load_like, splat, store, total, totals
 
 
 @inline
@@ -42,14 +42,7 @@ def add_scaled(to: Pointer, factor: float, source: Pointer, count: int) -> None:
 @inline
 def combine_rows(start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int) -> Vector:
     """start + sum of factors[i] * matrix[i], for one vector's width of the matrix."""
-    even, odd, row = start, splat(0, start), 0
-    while row + 2 <= rows:  # two sums hide the latency of one
-        even = fma(factors[row], load_like(matrix, 0, start), even)
-        odd = fma(factors[row + 1], load_like(matrix, stride, start), odd)
-        matrix, row = matrix + 2 * stride, row + 2
-    if row < rows:
-        even = fma(factors[row], load_like(matrix, 0, start), even)
-    return even + odd
+    return move_and_combine_rows(start, matrix, stride, factors, rows, False, factors, start)
 
 
 @inline
@@ -73,29 +66,34 @@ def multiply(to: Pointer, matrix: Pointer, stride: int, vector: Pointer, rows: i
 def add_to_rows(matrix: Pointer, stride: int, amounts: Pointer, rows: int, move: Vector) -> None:
     """matrix[i] += amounts[i] * move, for one vector's width of the matrix."""
     for row in range(rows):
-        _moved(matrix + row * stride, amounts[row], move)
+        _row(matrix + row * stride, True, amounts[row], move)
 
 
 @inline
 def move_and_combine_rows(
-    start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int, amounts: Pointer, move: Vector
+    start: Vector, matrix: Pointer, stride: int, factors: Pointer, rows: int, moves: bool, by: Pointer, move: Vector
 ) -> Vector:
-    """`add_to_rows` and then `combine_rows`, in one pass."""
-    even, odd, row = start, splat(0, start), 0
-    while row + 2 <= rows:
-        even = fma(factors[row], _moved(matrix, amounts[row], move), even)
-        odd = fma(factors[row + 1], _moved(matrix + stride, amounts[row + 1], move), odd)
+    """`add_to_rows(matrix, stride, by, rows, move)` if it `moves`, and then `combine_rows`, in one pass."""
+    even, row = start, 0
+    odd = resting_even = resting_odd = splat(0, start)
+    while row + 2 <= rows:  # two sums hide the latency of one, and for half vectors it takes four
+        even = fma(factors[row], _row(matrix, moves, by[row], move), even)
+        odd = fma(factors[row + 1], _row(matrix + stride, moves, by[row + 1], move), odd)
+        if lanes_of(start) < LANES:
+            even, odd, resting_even, resting_odd = resting_even, resting_odd, even, odd
         matrix, row = matrix + 2 * stride, row + 2
     if row < rows:
-        even = fma(factors[row], _moved(matrix, amounts[row], move), even)
-    return even + odd
+        even = fma(factors[row], _row(matrix, moves, by[row], move), even)
+    return (even + odd) + (resting_even + resting_odd) if lanes_of(start) < LANES else even + odd
 
 
 @inline
-def _moved(row: Pointer, amount: float, move: Vector) -> Vector:
-    moved = fma(amount, move, load_like(row, 0, move))
-    store(row, 0, moved)
-    return moved
+def _row(row: Pointer, moves: bool, amount: float, move: Vector) -> Vector:
+    value = load_like(row, 0, move)
+    if moves:
+        value = fma(amount, move, value)
+        store(row, 0, value)
+    return value
 
 
 @inline

@@ -45,7 +45,7 @@ class Deferred(Layers):
             return _respond(self, layer, unit, below, zeros)
         weights, move = self.weights + unit, load_like(self.moves, unit, zeros)
         biases = load_like(weights, layer.inputs * layer.stride, zeros)
-        summed = move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, self.last_row, move)
+        summed = move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, True, self.last_row, move)
         return activate(self.activation, summed)
 
     @inline
