@@ -1,4 +1,4 @@
-"""A first layer whose update waits for the next forward pass, so that a sample crosses its weights once.
+"""Hidden layers whose update waits for the next forward pass, so that a sample crosses their weights once.
 
 The arithmetic is the same either way, to the bit.
 """
@@ -13,22 +13,27 @@ from .compiler import inline, kernel
 from .layers import Layer, Layers
 from .pointers import Pointer
 from .shape import Shape
+from .struct import Later
 from .vectors import LANES, Vector, fma, load, load_like, padded, store
 
-_forward, _respond = Layers.forward, Layers.respond
-_add_gradient, _move_units = Layers.add_gradient, Layers.move_units
+_forward, _respond, _add_gradient = Layers.forward, Layers.respond, Layers.add_gradient
 
 
 class Deferred(Layers):
     """For a rule that adds the gradient straight to the weights, and runs a forward pass between updates."""
 
-    waiting: int  # whether the weights are still to gain moves * last_row
-    moves: Pointer
+    waiting: int  # whether the weights are still to gain each layer's moves, times the inputs that it last had
+    moves: Pointer  # of the first layer
     last_row: Pointer
+    upper_moves: Later[Pointer]  # these two are laid out like `activity`
+    last_activity: Later[Pointer]
 
     @classmethod
     def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
-        return {"moves": np.zeros(padded(shape.hidden[0]), dtype), "last_row": np.zeros(padded(shape.inputs), dtype)}
+        upper = sum(map(padded, shape.hidden)) if shape.hidden[1:] else 0
+        sizes = {"moves": padded(shape.hidden[0]), "last_row": padded(shape.inputs)}
+        sizes |= {"upper_moves": upper, "last_activity": upper}
+        return {name: np.zeros(size, dtype) for name, size in sizes.items()}
 
     def overwrite(self, weights: Pointer) -> None:
         self.weights[:], self.waiting = weights, 0
@@ -40,32 +45,39 @@ class Deferred(Layers):
         return outputs
 
     @inline
+    def pending(self, layer: Layer) -> tuple[Pointer, Pointer]:
+        """The layer's moves, and the inputs that it last had."""
+        if layer.weights_at:
+            return self.upper_moves + layer.units_at, self.last_activity + (layer.units_at + (-layer.inputs & -LANES))
+        return self.moves, self.last_row
+
+    @inline
     def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
-        if layer.weights_at or not self.waiting:
+        if not self.waiting:
             return _respond(self, layer, unit, below, zeros)
-        weights, move = self.weights + unit, load_like(self.moves, unit, zeros)
-        biases = load_like(weights, layer.inputs * layer.stride, zeros)
-        summed = move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, True, self.last_row, move)
+        weights, (moves, last) = self.weights + (layer.weights_at + unit), self.pending(layer)
+        biases, move = load_like(weights, layer.inputs * layer.stride, zeros), load_like(moves, unit, zeros)
+        summed = move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, True, last, move)
         return activate(self.activation, summed)
 
     @inline
     def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:
         copy(self.last_row, row, self.inputs)
+        copy(self.last_activity, self.activity, self.hidden[self.depth - 1].units_at)
         _add_gradient(self, to, step, row, errors)
         self.waiting = 1
 
     @inline
     def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:
-        if layer.weights_at:
-            _move_units(self, to, layer, unit, below, move)
-        else:
-            biases = layer.inputs * layer.stride + unit
-            store(to, biases, fma(move, self.one, load_like(to, biases, move)))
-            store(self.moves, unit, move)
+        biases = layer.weights_at + layer.inputs * layer.stride + unit
+        store(to, biases, fma(move, self.one, load_like(to, biases, move)))
+        store(self.pending(layer)[0], unit, move)
 
     @kernel
     def settle(self) -> None:
-        stride = self.hidden[0].stride
-        for unit in range(0, stride if self.waiting else 0, LANES):
-            add_to_rows(self.weights + unit, stride, self.last_row, self.inputs, load(self.moves, unit))
+        for level in range(self.depth if self.waiting else 0):
+            layer = self.hidden[level]
+            weights, (moves, last) = self.weights + layer.weights_at, self.pending(layer)
+            for unit in range(0, layer.stride, LANES):
+                add_to_rows(weights + unit, layer.stride, last, layer.inputs, load(moves, unit))
         self.waiting = 0

@@ -25,7 +25,7 @@ class Field(NamedTuple):
     start: int = 0
     shape: tuple[int, ...] = ()
     child: "Layout | None" = None
-    setting: int = 0  # of a switch
+    setting: Any = 0  # the value of a switch, or the bytes of a fixed list of several structs
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,9 @@ class Layout:
     def numba_type(self, constant_switches: bool) -> StructType:
         slots, settled = {}, constant_switches
         for name, field in self.fields.items():
-            if field.start != field.slot:
+            if field.child and constant_switches and field.setting:
+                slots[name] = Slot(field.setting, field.child.general, "table")
+            elif field.start != field.slot:
                 alone = constant_switches and field.shape in ((), (1,))  # the structs of a longer list may differ
                 kind = field.child.numba_type(alone) if field.child else pointer_to(field.dtype)
                 slots[name] = Slot(field.start, kind, "settled") if settled else Slot(field.slot, kind, "part")
@@ -78,7 +80,9 @@ def lay_out(kind: type, declared: Declarations, values: Mapping[str, Any]) -> La
             fields[name] = Field(slot, marks, value.dtype, place(value.nbytes, ALIGNMENT), value.shape)
         else:
             child, shape = (value[0]._layout, (len(value),)) if isinstance(value, list) else (value._layout, ())
-            fields[name] = Field(slot, marks, None, place(child.size * math.prod(shape), ALIGNMENT), shape, child)
+            start = place(child.size * math.prod(shape), ALIGNMENT)
+            table = b"".join(part.memory.tobytes() for part in value) if "fixed" in marks and shape > (1,) else b""
+            fields[name] = Field(slot, marks, None, start, shape, child, table)
     size = place(0, ALIGNMENT)
     if size > MAX_BYTES:
         raise ValueError(f"this model would need {size / 2**30:.1f} GiB; the limit is 2 GiB")

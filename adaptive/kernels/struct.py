@@ -92,7 +92,7 @@ class Struct:
         return self.address
 
     def numba_type(self, constant_switches: bool = False) -> StructType:
-        """With `constant_switches`, code is compiled for the present value of every `Switch`."""
+        """With `constant_switches`, code is compiled for the value of every `Switch`, and of every fixed list."""
         return self._layout.numba_type(True) if constant_switches else self._layout.general
 
     def bind(self, function: Callable[..., Any], *arguments: types.Type) -> Callable[..., Any]:

@@ -13,9 +13,9 @@ from numba.extending import NativeValue, lower_builtin, models, register_model, 
 
 
 class Slot(NamedTuple):
-    at: int  # the place in the header; for a constant, its value; for a settled part, its offset
+    at: Any  # the place in the header; or else a constant's value, a settled part's offset, or a table's bytes
     type: types.Type
-    kind: str  # "number", "fixed", "constant", or for an array or a struct, "part" or "settled"
+    kind: str  # "number", "fixed", "constant", or for an array or a struct, "part", "settled" or "table"
 
 
 class StructType(types.Type):
@@ -90,6 +90,10 @@ def _get(context: Any, builder: Any, struct_type: StructType, struct: Any, name:
     kind = context.get_value_type(slot.type)
     if slot.kind == "constant":
         return kind(slot.at)
+    if slot.kind == "table":
+        table = context.insert_unique_const(builder.module, slot.at.hex(), cgutils.make_bytearray(slot.at))
+        table.align = 8
+        return builder.bitcast(table, kind)
     if slot.kind == "fixed":
         return _load_fixed(builder, struct, slot.at, kind)
     if slot.kind == "number":
