@@ -50,7 +50,7 @@ class Layers(Struct):
     outputs: Switch
     depth: Switch
     activation: Switch
-    wide: Switch  # how many units are worked on at once: a cache line's worth
+    wide: Switch  # how many units are worked on at once: a cache line's worth, unless no layer has so many
     narrow: Switch  # how many at the end of a layer, if no more are left
     one: Fixed[float]  # what the biases multiply: 1, or 0 without them
     size: Fixed[int]  # of `weights`, with the padding
@@ -72,7 +72,8 @@ class Layers(Struct):
             sizes = {"inputs": inputs, "units": units, "span": units + -units % (LANES // 2), "stride": padded(units)}
             hidden.append(Layer(**sizes, weights_at=weights_at, units_at=units_at))
             weights_at, units_at = weights_at + (inputs + 1) * padded(units), units_at + padded(units)
-        wide = 64 // np.dtype(dtype).itemsize
+        widest = max((layer.span for layer in hidden), default=0)
+        wide = LANES if widest < 2 * LANES else 64 // np.dtype(dtype).itemsize
         ends = {layer.span % wide for layer in hidden} & {LANES // 2, LANES}  # LLVM is slow with other widths
         places = shape.places
         laid_out = np.zeros(places[-1] + LANES, dtype)
