@@ -105,7 +105,8 @@ class Model(Stored):
 
     def _running(self, inputs: int, outputs: int) -> Runner:
         if self._runner is None:
-            self._runner = Runner(self._loop or self._connect(inputs, outputs), self._start.rule.first_order)
+            loop, cheap = self._loop or self._connect(inputs, outputs), self._start.rule.first_order
+            self._runner = Runner(loop, constant_switches=cheap, light=not cheap)
         return self._runner
 
     def _run(self, x: Floats, y: Floats, out: Floats, count: int, mode: int) -> None:

@@ -286,7 +286,7 @@ class Network(Stored):
     @cached_property
     def _learning(self) -> tuple[Runner, Callable[..., None]]:
         loop = self._loop = self._loop or self._wire_alone()
-        return Runner(loop), loop.bind(Loop.copy_to, self._function.numba_type())
+        return Runner(loop, light=not self.rule.first_order), loop.bind(Loop.copy_to, self._function.numba_type())
 
     def _wire_alone(self) -> Loop:
         return self._wire(Identification, [[0]] * self.shape.given + [[]] * self.shape.outputs)

@@ -58,9 +58,9 @@ def _sample(code: int, state: int, x: float, y: float, mode: int) -> float:
 class Runner:
     """Compiles the `run` of a struct, and calls it. `block(x, y, out, count, mode)` releases the GIL."""
 
-    def __init__(self, loop: Struct, constant_switches: bool = False) -> None:
+    def __init__(self, loop: Struct, constant_switches: bool = False, light: bool = False) -> None:
         arguments = loop.numba_type(constant_switches), FLOATS, FLOATS, FLOATS, types.intp, types.intp
-        self.code: int = native(type(loop).run, types.intp, *arguments).address  # type: ignore[attr-defined]
+        self.code: int = native(type(loop).run, types.intp, *arguments, light=light).address  # type: ignore[attr-defined]
         self._attach(loop)
 
     def _attach(self, loop: Any) -> None:

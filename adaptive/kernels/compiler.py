@@ -13,41 +13,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import caching, ccallback, cgutils, codegen, compiler, event, types
+from numba.core import ccallback, cgutils, compiler, event, types
 from numba.extending import intrinsic, register_jitable
+
+from .pipelines import Cache, Light, Part
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fast maths: it would delete NaN checks, and let the bits depend on what was inlined where.
 # No runtime either, so a kernel that allocates does not compile.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-
-
-class _LinkOnly(codegen.JITCodeLibrary):
-    """The code of a function that only other kernels call: it is optimised, and made machine code, with them.
-
-    Numba would do both for every function, each time along with all that it calls.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_specific(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # this keeps a copy for the callers
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"
-        super()._finalize_specific()
-
-
-class _Part(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-
-PART_OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "pipeline_class": _Part, **OPTIONS}
+PART_OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "pipeline_class": Part, **OPTIONS}
 
 
 def kernel(function: F) -> F:
@@ -81,9 +57,10 @@ def compiled(function: Callable[..., Any], *arguments: types.Type, nogil: bool =
 
 
 @functools.cache
-def native(function: Callable[..., Any], result: types.Type, *arguments: types.Type) -> Any:
+def native(function: Callable[..., Any], result: types.Type, *arguments: types.Type, light: bool = False) -> Any:
     """Compile `function` to a C function pointer, `.address`, for other machine code to call."""
-    callback = ccallback.CFunc(_named(function, arguments), (arguments, result), {}, dict(OPTIONS))
+    pipeline = Light if light else compiler.Compiler
+    callback = ccallback.CFunc(_named(function, arguments), (arguments, result), {}, dict(OPTIONS), pipeline)
     with _cached(callback):
         callback.compile()
     return callback
@@ -101,22 +78,11 @@ def _named(function: Any, arguments: tuple[types.Type, ...]) -> Any:
     return named
 
 
-class _Cache(caching.FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it needs to compile, which doubles the start-up."""
-        with contextlib.suppress(OSError):
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(OSError):  # the disk is full
-            super().save_overload(signature, result)
-
-
 @contextlib.contextmanager
 def _cached(target: Any) -> Iterator[None]:
     """For compiling `target`, unless the disk has it."""
     with contextlib.suppress(RuntimeError):  # there is nowhere to write a cache
-        target._cache = _Cache(target.__wrapped__)
+        target._cache = Cache(target.__wrapped__)
     collecting = gc.isenabled()
     gc.disable()  # compiling makes millions of objects, which the collector would look at again and again
     try:
