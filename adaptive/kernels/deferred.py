@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .activations import activate
 from .algebra import add_to_rows, copy, move_and_combine_rows
 from .compiler import inline, kernel
 from .layers import Layer, Layers
@@ -16,7 +15,7 @@ from .shape import Shape
 from .struct import Later
 from .vectors import LANES, Vector, fma, load, load_like, padded, store
 
-_forward, _respond, _add_gradient = Layers.forward, Layers.respond, Layers.add_gradient
+_forward, _weigh, _add_gradient = Layers.forward, Layers.weigh, Layers.add_gradient
 
 
 class Deferred(Layers):
@@ -52,13 +51,12 @@ class Deferred(Layers):
         return self.moves, self.last_row
 
     @inline
-    def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
+    def weigh(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> Vector:
         if not self.waiting:
-            return _respond(self, layer, unit, below, zeros)
+            return _weigh(self, layer, unit, below, zeros)
         weights, (moves, last) = self.weights + (layer.weights_at + unit), self.pending(layer)
         biases, move = load_like(weights, layer.inputs * layer.stride, zeros), load_like(moves, unit, zeros)
-        summed = move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, True, last, move)
-        return activate(self.activation, summed)
+        return move_and_combine_rows(biases, weights, layer.stride, below, layer.inputs, True, last, move)
 
     @inline
     def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:

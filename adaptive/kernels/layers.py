@@ -122,13 +122,17 @@ class Layers(Struct):
         wide, narrow, spare = self.panels()
         for level in range(self.depth):
             layer = self.hidden[level]
-            unit = 0
+            unit, sums = 0, self.activity + layer.units_at
             while unit + spare < layer.span:
-                self.feed(layer, unit, below, wide)
+                store(sums, unit, self.weigh(layer, unit, below, wide))
                 unit += lanes_of(wide)
             if spare and unit < layer.span:
-                self.feed(layer, unit, below, narrow)
-            below, width = self.activity + layer.units_at, layer.stride
+                store(sums, unit, filled_out(self.weigh(layer, unit, below, narrow)))
+            for unit in range(0, layer.stride, LANES):  # a loop of its own, so that their long waits overlap
+                active, slope = self.respond(layer, load(sums, unit))
+                store(sums, unit, active)
+                store(self.slope, layer.units_at + unit, slope)
+            below, width = sums, layer.stride
         for output in range(self.outputs):
             weights = self.weights + (self.outputs_at + output * self.output_stride)
             summed, energy = products(weights, row, self.inputs)
@@ -143,17 +147,16 @@ class Layers(Struct):
         return self.output
 
     @inline
-    def feed(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> None:
-        active, slope = self.respond(layer, unit, below, zeros)
-        store(self.activity, layer.units_at + unit, filled_out(active))
-        store(self.slope, layer.units_at + unit, filled_out(slope))
+    def weigh(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> Vector:
+        """The weighted sums of as many units as `zeros` has lanes."""
+        weights = self.weights + (layer.weights_at + unit)
+        biases = load_like(weights, layer.inputs * layer.stride, zeros)
+        return combine_rows(biases, weights, layer.stride, below, layer.inputs)
 
     @inline
-    def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
-        """The activity and slope of as many units as `zeros` has lanes."""
-        weights = self.weights + layer.weights_at
-        biases = load_like(weights, layer.inputs * layer.stride + unit, zeros)
-        return activate(self.activation, combine_rows(biases, weights + unit, layer.stride, below, layer.inputs))
+    def respond(self, layer: Layer, sums: Vector) -> tuple[Vector, Vector]:
+        """The activity and the slope of units with these sums."""
+        return activate(self.activation, sums)
 
     @inline
     def carry(self, context: Pointer, to: Pointer) -> None:

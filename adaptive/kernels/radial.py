@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .activations import gaussian
+from .activations import activate, gaussian
 from .compiler import inline, kernel
 from .layers import Layer, Layers
 from .pointers import Pointer
@@ -19,7 +19,7 @@ from .vectors import LANES, Vector, filled_out, fma, load, load_like, padded, sp
 APART = 4.0  # mean squared distance from the last centre, times samples since it, that earns a row the next
 YOUNG = 256  # samples during which the scales are guesses, so that widths are better left as they are
 
-_respond, _backward, _move_units = Layers.respond, Layers.backward, Layers.move_units
+_weigh, _backward, _move_units = Layers.weigh, Layers.backward, Layers.move_units
 
 
 class Radial(Layers):
@@ -40,9 +40,9 @@ class Radial(Layers):
         self.age, self.placed = YOUNG, self.hidden[0].units
 
     @inline
-    def respond(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> tuple[Vector, Vector]:
+    def weigh(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> Vector:
         if layer.weights_at:
-            return _respond(self, layer, unit, below, zeros)
+            return _weigh(self, layer, unit, below, zeros)
         sharpness = load_like(self.weights, layer.inputs * layer.stride + unit, zeros)
         distance = along = zeros
         for column in range(layer.inputs):
@@ -51,7 +51,13 @@ class Radial(Layers):
             store(self.pulls, column * layer.stride + unit, 2.0 * offset)
         store(self.pulls, layer.inputs * layer.stride + unit, -2.0 * along)
         store(self.reach, unit, filled_out(4.0 * fma(along, along, distance)))
-        active = gaussian(distance)
+        return distance
+
+    @inline
+    def respond(self, layer: Layer, sums: Vector) -> tuple[Vector, Vector]:
+        if layer.weights_at:
+            return activate(self.activation, sums)
+        active = gaussian(sums)
         return active, active
 
     @inline
