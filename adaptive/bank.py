@@ -12,8 +12,8 @@ from streams import checks
 from streams.checks import Floats
 
 from .identifier import Identifier
-from .kernels.loop import FREE, FROZEN, LEARN
-from .kernels.members import Members, check_room
+from .kernels.bank.members import Members, check_room
+from .kernels.loops.loop import FREE, FROZEN, LEARN
 from .predictor import MAX_FORECAST, Predictor
 from .storage import Arrays, Description, Stored, part, prefixed
 

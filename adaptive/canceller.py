@@ -7,9 +7,9 @@ import numpy as np
 from streams import checks
 from streams.checks import Floats
 
-from .kernels.calls import UNUSUAL, Runner, Sampler
-from .kernels.channels import EachChannel
-from .kernels.loop import FROZEN, LEARN
+from .kernels.cancellers.channels import EachChannel
+from .kernels.language.calls import UNUSUAL, Runner, Sampler
+from .kernels.loops.loop import FROZEN, LEARN
 from .storage import Arrays, Description, Stored, part, prefixed
 
 

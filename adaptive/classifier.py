@@ -10,10 +10,10 @@ from streams import TappedDelayLine, checks
 from streams.checks import Floats, Taps
 
 from .identifier import Identifier
-from .kernels.calls import Runner
-from .kernels.classification import Classification
-from .kernels.loop import FROZEN, LEARN, Loop
-from .kernels.scaling import Scaler
+from .kernels.language.calls import Runner
+from .kernels.loops.classification import Classification
+from .kernels.loops.loop import FROZEN, LEARN, Loop
+from .kernels.loops.scaling import Scaler
 from .network import Hidden, Network
 from .rules import NLMS
 from .storage import Arrays, Description, Stored

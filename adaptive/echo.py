@@ -8,7 +8,7 @@ from streams import checks
 from streams.checks import Floats
 
 from .canceller import Canceller
-from .kernels.echo.loop import EchoLoop
+from .kernels.cancellers.echo.loop import EchoLoop
 
 
 class EchoCanceller(Canceller):

@@ -8,7 +8,7 @@ from streams import checks
 from streams.checks import Floats
 
 from .canceller import Canceller
-from .kernels.hum.loop import HumLoop
+from .kernels.cancellers.hum.loop import HumLoop
 
 HIGHEST = 8000  # Hz: harmonics up to here are removed, unless told otherwise
 MOST_HARMONICS = 1024

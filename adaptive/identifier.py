@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats, Taps
 
-from .kernels.calls import UNUSUAL
-from .kernels.identification import Identification
-from .kernels.loop import FREE, FROZEN, LEARN, Loop
+from .kernels.language.calls import UNUSUAL
+from .kernels.loops.identification import Identification
+from .kernels.loops.loop import FREE, FROZEN, LEARN, Loop
 from .model import Model, several
 from .network import Hidden, Network
 from .rules import Rule

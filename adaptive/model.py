@@ -7,8 +7,8 @@ import numpy as np
 from streams import checks
 from streams.checks import Floats
 
-from .kernels.calls import Runner, Sampler
-from .kernels.loop import FREE, FROZEN, REHEARSE, Loop
+from .kernels.language.calls import Runner, Sampler
+from .kernels.loops.loop import FREE, FROZEN, REHEARSE, Loop
 from .network import Hidden, Network, layer_sizes
 from .storage import Arrays, Description, Stored, part, prefixed
 

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from streams import checks
 from streams.checks import Floats
 
-from .kernels.activations import ACTIVATIONS
-from .kernels.calls import Runner
-from .kernels.function import Function
-from .kernels.identification import Identification
-from .kernels.learner import Task
-from .kernels.loop import LEARN, Loop
-from .kernels.pointers import FLOATS
-from .kernels.recurrent import SETTLING
-from .kernels.shape import Shape
+from .kernels.language.calls import Runner
+from .kernels.language.pointers import FLOATS
+from .kernels.loops.identification import Identification
+from .kernels.loops.loop import LEARN, Loop
+from .kernels.network.activations import ACTIVATIONS
+from .kernels.network.function import Function
+from .kernels.network.recurrent import SETTLING
+from .kernels.network.shape import Shape
+from .kernels.rules.learner import Task
 from .rules import Rule, as_rule
 from .storage import Arrays, Description, Stored, part, prefixed
 from .weights import let_units_lead, random_weights
@@ -190,10 +190,8 @@ class Network(Stored):
     @property
     def linear(self) -> Floats:
         """The bypass in the user's units, (inputs,) or (outputs, inputs): with no hidden units, the FIR filter."""
-        units = self.units
-        matrix = (
-            self.shape.split(self.weights)[-2][:, : self.shape.given] * units.input_gain * units.output_scale[:, None]
-        )
+        bypass, units = self.shape.split(self.weights)[-2], self.units
+        matrix = bypass[:, : self.shape.given] * units.input_gain * units.output_scale[:, None]
         return matrix[0] if self.shape.outputs == 1 else matrix
 
     @property
@@ -202,13 +200,7 @@ class Network(Stored):
         shape = self.shape
         sizes = {"inputs": shape.given, "hidden": list(shape.hidden), "outputs": shape.outputs}
         switches = {"recurrent": shape.context > 0, "scale": self.scale, "bias": shape.bias, "bypass": self.bypass}
-        return {
-            **sizes,
-            "activation": shape.activation,
-            "rule": self.rule.describe(),
-            "seed": self.seed,
-            **switches,
-        }
+        return {**sizes, "activation": shape.activation, "rule": self.rule.describe(), "seed": self.seed, **switches}
 
     def random_weights(self, generator: np.random.Generator, rows: Floats | None = None) -> Floats:
         """A place to start. Radial units are centred on some of `rows`, which are scaled."""

@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats, Taps
 
-from .kernels.calls import UNUSUAL
-from .kernels.loop import FREE, FROZEN, LEARN, Loop
-from .kernels.pointers import FLOATS
-from .kernels.prediction import Prediction
+from .kernels.language.calls import UNUSUAL
+from .kernels.language.pointers import FLOATS
+from .kernels.loops.loop import FREE, FROZEN, LEARN, Loop
+from .kernels.loops.prediction import Prediction
 from .model import Model, runaway, several
 from .network import Hidden, Network
 from .rules import Rule
@@ -78,10 +78,9 @@ class Predictor(Model):
         """
         mode = LEARN if learn else FROZEN
         if self._sample:
+            sides = self._side_frame(known) if self.seasons or known is not None else self._omitted
             try:
-                return self._sample(
-                    self._side_frame(known) if self.seasons or known is not None else self._omitted, x, mode
-                )
+                return self._sample(sides, x, mode)
             except FloatingPointError:
                 raise self._diverged(mode) from None
             except UNUSUAL:
@@ -227,7 +226,7 @@ class Predictor(Model):
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
         sharp = network.fitted or not network.rule.first_order  # enough to be unstable on its own forecasts
         kept = PAST if sharp and not network.shape.context else 0
-        past = kept, inputs + outputs
+        past = np.full((kept, inputs + outputs), np.nan)
         fields = Prediction.fields(self.horizon, self.copy_every, network._function, network.fitted, past)
         return network._wire(Prediction, self._lags(inputs, outputs), **fields)
 

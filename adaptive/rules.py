@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from streams import checks
 
-from .kernels.gradient import GradientDescent
-from .kernels.kalman.ensemble import Ensemble
-from .kernels.learner import Learner, Task
-from .kernels.rls import LeastSquares
+from .kernels.rules.gradient import GradientDescent
+from .kernels.rules.kalman.ensemble import Ensemble
+from .kernels.rules.learner import Learner, Task
+from .kernels.rules.rls import LeastSquares
 
 DEFAULT_UNITS = ((12, 16), (20, 11), (32, 9), (52, 7), (128, 6), (math.inf, 4))  # (up to these inputs, units)
 

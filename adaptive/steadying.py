@@ -16,6 +16,7 @@ from .network import Network
 
 NOISES = np.r_[0, np.geomspace(1e-4, 1, 13)]  # to try, in standard deviations of the series. The first smooths nothing
 HARMLESS = -20  # log2 of an error power, over the series', that is too small to matter
+LOST = 1e6  # standard deviations, past which a run is not worth finishing
 TRIALS = 6  # free runs over the past, on which each is judged
 TRIAL = 192  # samples in one
 
@@ -35,7 +36,7 @@ def steadied_runs(
     run = _SmoothedRun(twin, lags, reach, series)
     times = np.linspace(reach, len(past) - TRIAL, TRIALS, dtype=int)[:, None] + np.arange(TRIAL)
     trials = run(NOISES, series[times[:, :1] + np.arange(-reach, 0)], sides[times - horizon])
-    errors = np.mean(((trials - series[times]) / run.scale).clip(-1e6, 1e6) ** 2, axis=3) + 1e-24
+    errors = np.mean(((trials - series[times]) / run.scale).clip(-LOST, LOST) ** 2, axis=3) + 1e-24
     costs = np.log2(errors.mean(axis=1)).mean(axis=1)  # on a log scale, a chaotic series' early samples count too
     leads = np.log2(errors / errors[0]).mean(axis=1).cumsum(axis=1).argmax(axis=1) + 1 - horizon
     for level in np.argsort(costs):
@@ -70,4 +71,7 @@ class _SmoothedRun:
             rows[..., :sides], rows[..., sides:] = inputs[:, step], self.centre[self.channels] + windows @ smoothers
             forecasts = self.twin(rows.reshape(-1, rows.shape[2])).reshape(*batch, -1)
             runs[..., self.reach + step] = ((forecasts - self.centre) / self.scale).clip(-1e100, 1e100)
+            if step % 64 == 63 and np.abs(runs[..., self.reach + step]).min() > LOST:
+                runs[..., self.reach + step :] = LOST
+                break
         return self.centre + self.scale * runs[..., self.reach :].swapaxes(2, 3)

@@ -4,7 +4,7 @@ import numpy as np
 
 from streams.checks import Floats
 
-from .kernels.shape import Shape
+from .kernels.network.shape import Shape
 
 
 def random_weights(shape: Shape, generator: np.random.Generator, rows: Floats | None = None) -> Floats:

@@ -9,7 +9,7 @@ from adaptive import LMS, Bank, Identifier, Network, Predictor
 from streams import TappedDelayLine
 
 COUNT = 20_000
-NOISE = np.random.default_rng(0).standard_normal((2**20, 4))
+NOISE = np.random.default_rng(0).standard_normal((2**20, 16))
 
 # The channels of input and target, and the settings.
 SHAPES = [
@@ -21,16 +21,21 @@ SHAPES = [
     (1, 1, {"taps": 257, "hidden": 0}),
     (1, 1, {"taps": 200, "hidden": 100}),
     (1, 1, {"taps": 11, "hidden": (13, 7)}),
+    (1, 1, {"taps": 2, "hidden": (33, 5)}),
+    (1, 1, {"taps": 7, "hidden": (9, 9, 9)}),
     (1, 1, {"taps": 5, "hidden": (9, 9, 9, 9)}),
     (1, 1, {"taps": 9, "feedback": 7, "hidden": 15}),
     (1, 1, {"taps": list(range(0, 60, 3)), "hidden": 12}),
     (4, 3, {"taps": 5, "hidden": 9}),
-    (4, 4, {"taps": 17, "hidden": 0}),
-    *[(1, 1, {"taps": 16, "hidden": 16, "activation": name}) for name in ("sigmoid", "sign", "relu", "rbf")],
-    (1, 1, {"taps": 16, "hidden": 16, "rule": "nlms"}),
-    (1, 1, {"taps": 16, "hidden": 16, "rule": LMS(momentum=0.5)}),
-    (1, 1, {"taps": 16, "hidden": 16, "scale": False}),
+    (16, 1, {"taps": 1, "hidden": 16}),
+    (8, 8, {"taps": 4, "hidden": 0}),
+    *[(1, 1, {"taps": 27, "hidden": 9, "activation": name}) for name in ("sigmoid", "sign", "relu", "rbf")],
+    (1, 1, {"taps": 27, "hidden": 9, "rule": "nlms"}),
+    (1, 1, {"taps": 27, "hidden": 9, "rule": LMS(momentum=0.5, decay=1e-4)}),
+    (1, 1, {"taps": 27, "hidden": 9, "scale": False}),
+    (1, 1, {"taps": 8, "hidden": 12, "recurrent": True}),
 ]
+PREDICTORS = [(16, 1, 16), (16, 3, 16), (63, 3, 3), (11, 1, (13, 7)), (11, 3, (13, 7))]
 
 
 def blocks(model, *signals, length=COUNT):
@@ -58,7 +63,7 @@ def tuned():
 def shapes():
     print("| first-order shape | weights | ns a sample | cost of a weight, over 16-16-1's |\n| --- | --- | --- | --- |")
     x, reference = NOISE[:COUNT, 0].copy(), tuned()
-    jobs = {"Predictor(16, horizon=3, hidden=16)": (Predictor(16, 3, 16, "lms"), x)}
+    jobs = {"Predictor({}, horizon={}, hidden={})".format(*one): (Predictor(*one, "lms"), x) for one in PREDICTORS}
     for inputs, outputs, settings in SHAPES:
         name = ", ".join(f"{key}={value}" for key, value in settings.items())
         name += f"; {inputs} in, {outputs} out" if inputs > 1 else ""
@@ -75,7 +80,7 @@ def interfaces():
     print("\n| 16-16-1 `lms` through | ns a sample, or a call |\n| --- | --- |")
     x, y = NOISE[:, 0].copy(), np.tanh(NOISE[:, 0])
     jobs = {f"blocks of {n:,}": blocks(tuned(), x[: 2000 * n], y[: 2000 * n], length=n) for n in (1, 64, 1024, 2**20)}
-    jobs["strided float32 blocks"] = blocks(tuned(), NOISE.astype(np.float32)[:, 0], y.astype(np.float32))
+    jobs["strided float32 blocks"] = blocks(tuned(), NOISE[:, :4].astype(np.float32)[:, 0], y.astype(np.float32))
     ahead, line, network = Predictor(16, 1, 16, "lms"), TappedDelayLine(16), Network(16, 16, rule="lms")
     jobs |= {
         "`step` on numbers": calls(tuned().step, x, y),
@@ -87,7 +92,7 @@ def interfaces():
         "`Predictor.interval`": calls(lambda _: ahead.interval(), x),
         "`Predictor.forecast(10)`": calls(lambda _: ahead.forecast(10), x, count=200),
         "`TappedDelayLine.push` and `Network.learn`": calls(lambda x, y: network.learn(line.push(x), y), x, y),
-        "a tick of a `Bank` of 4": calls(Bank(tuned(), 4).step, NOISE, NOISE),
+        "a tick of a `Bank` of 4": calls(Bank(tuned(), 4).step, NOISE[:, :4], NOISE[:, 4:8]),
     }
     for name, time in zip(jobs, side_by_side(*jobs.values(), rounds=3), strict=True):
         print(f"| {name} | {time:,.0f} |", flush=True)

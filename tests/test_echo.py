@@ -7,8 +7,8 @@ from commands import decibels, noise
 from scipy.signal import butter, lfilter, oaconvolve, resample
 
 from adaptive import EchoCanceller
-from adaptive.kernels.echo.fourier import Fourier, frequencies
-from adaptive.kernels.pointers import pointer_to
+from adaptive.kernels.cancellers.echo.fourier import Fourier, frequencies
+from adaptive.kernels.language.pointers import pointer_to
 from streams.sounds import room, voice
 
 RATE = 16000

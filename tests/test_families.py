@@ -12,7 +12,7 @@ from adaptive import LMS, Bank, Identifier, Network, Predictor, load
 from adaptive.batch.record import Record
 from adaptive.batch.runs import FreeRunCost, RecurrentCost
 from adaptive.cli import main
-from adaptive.kernels.recurrent import leaks
+from adaptive.kernels.network.recurrent import leaks
 from streams import TappedDelayLine
 
 

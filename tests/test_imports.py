@@ -10,7 +10,8 @@ import adaptive
 ROOT = Path(adaptive.__file__).parent.parent
 ROWS = [
     "streams",
-    "kernels",
+    *(f"kernels.{name}" for name in ("language", "network", "rules", "passes", "loops")),
+    "kernels.cancellers kernels.live kernels.bank",
     "storage rules weights network",
     "batch",
     "steadying model identifier predictor",
@@ -37,7 +38,8 @@ def imported_by(module):
 
 
 def row(module):
-    return ROW_OF[module.removeprefix("adaptive.").partition(".")[0]]
+    first, *rest = module.removeprefix("adaptive.").split(".")
+    return ROW_OF[f"{first}.{rest[0]}" if first == "kernels" else first]
 
 
 def test_no_module_imports_from_a_later_row():

@@ -5,7 +5,7 @@ import pytest
 from numba.core import types
 
 from adaptive import Identifier, Kalman
-from adaptive.kernels.kalman.covariance import Covariance
+from adaptive.kernels.rules.kalman.covariance import Covariance
 
 
 def observe(covariance, growth):

@@ -11,12 +11,12 @@ import pytest
 from scipy.signal import lfilter
 
 from adaptive import LMS, EchoCanceller, Identifier, Live, Predictor, load
-from adaptive.kernels.calls import Runner
-from adaptive.kernels.compiler import compiled, native
-from adaptive.kernels.function import Function
+from adaptive.kernels.language.calls import Runner
+from adaptive.kernels.language.compiler import compiled, native
 from adaptive.kernels.live.twin import Twin
-from adaptive.kernels.loop import FREE
-from adaptive.kernels.shape import Shape
+from adaptive.kernels.loops.loop import FREE
+from adaptive.kernels.network.function import Function
+from adaptive.kernels.network.shape import Shape
 
 RATE = 8000
 PATH = [0.0, 0.9, -0.5, 0.2]

@@ -6,7 +6,7 @@ import numpy as np
 
 from streams.checks import Floats
 
-from ..kernels.classification import SoftmaxSweep
+from ..kernels.loops.classification import SoftmaxSweep
 from ..network import Network
 from .costs import Cost
 from .fitting import minimise

@@ -13,9 +13,9 @@ from scipy.linalg.lapack import dtpqrt
 
 from streams.checks import Floats
 
-from ..kernels.pointers import FLOATS, pointer_to
-from ..kernels.shape import Shape
-from ..kernels.sweep import DESCEND, JUDGE, Sweep
+from ..kernels.language.pointers import FLOATS, pointer_to
+from ..kernels.network.shape import Shape
+from ..kernels.passes.sweep import DESCEND, JUDGE, Sweep
 from .record import Examples, Record
 from .work import CALL, Meter
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streams.checks import Floats
 
-from ..kernels.loop import LEARN
+from ..kernels.loops.loop import LEARN
 from ..network import Network
 from ..rules import LMS
 from .marquardt import MAX_WEIGHTS, levenberg_marquardt

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streams.checks import Floats
 
-from ..kernels.scaling import HUGE
+from ..kernels.loops.scaling import HUGE
 from ..network import Network, Units
 from .glitches import drop_glitches
 

@@ -10,12 +10,12 @@ from numba.core import types
 
 from streams.checks import Floats
 
-from ..kernels.free_run import FreeSweep
-from ..kernels.pointers import FLOATS
-from ..kernels.recurrent import SETTLING
-from ..kernels.shape import Shape
-from ..kernels.sweep import JUDGE, Sweep
-from ..kernels.through_time import TimeSweep
+from ..kernels.language.pointers import FLOATS
+from ..kernels.network.recurrent import SETTLING
+from ..kernels.network.shape import Shape
+from ..kernels.passes.free_run import FreeSweep
+from ..kernels.passes.sweep import JUDGE, Sweep
+from ..kernels.passes.through_time import TimeSweep
 from .costs import EXAMPLES, Cost, spread
 from .record import Examples, Record
 from .work import CALL, Meter

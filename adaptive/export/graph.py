@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from streams.checks import Floats
 
-from ..kernels.recurrent import CEILING, leaks
+from ..kernels.network.recurrent import CEILING, leaks
 from ..network import Units
 from .diagram import Diagram, rounded
 

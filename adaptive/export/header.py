@@ -6,8 +6,8 @@ import numpy as np
 
 from streams.checks import Floats
 
-from ..kernels.recurrent import CEILING, leaks
-from ..kernels.scaling import HUGE
+from ..kernels.loops.scaling import HUGE
+from ..kernels.network.recurrent import CEILING, leaks
 from ..network import Network
 from .diagram import Diagram, Line
 from .source import Source, harmless, identifier, indented, loop

@@ -15,11 +15,11 @@ from streams.checks import Floats
 
 from ..canceller import Canceller
 from ..identifier import Identifier
-from ..kernels.compiler import compiled, native
+from ..kernels.language.compiler import compiled, native
+from ..kernels.language.pointers import pointer_to
 from ..kernels.live.engine import LOAD_STEPS, PIECE, Engine, callback
 from ..kernels.live.queue import Queue
-from ..kernels.loop import LEARN
-from ..kernels.pointers import pointer_to
+from ..kernels.loops.loop import LEARN
 from .wiring import wire_canceller, wire_identifier
 
 MAX_CHANNELS = 64

@@ -6,7 +6,7 @@ import time
 
 from numba.core import types
 
-from ..kernels.calls import Runner
+from ..kernels.language.calls import Runner
 from ..kernels.live.queue import Queue
 from ..kernels.live.trainer import Trainer
 from ..kernels.live.twin import Twin

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from ..canceller import Canceller
 from ..echo import EchoCanceller
 from ..identifier import Identifier
-from ..kernels.calls import Runner
+from ..kernels.language.calls import Runner
 from ..kernels.live.engine import Engine
 from ..kernels.live.trainer import Trainer
 from ..kernels.live.twin import Twin
-from ..kernels.loop import FREE, FROZEN, LEARN
+from ..kernels.loops.loop import FREE, FROZEN, LEARN
 from .learner import LearnerThread
 
 # All in seconds.

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from ..calls import Runner, call
-from ..compiler import inline, kernel
-from ..pointers import Pointer
-from ..struct import Fixed, Struct
-from ..threads import clock_address, nanoseconds, release
+from ..language.calls import Runner, call
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Struct
+from ..language.threads import clock_address, nanoseconds, release
 from .queue import Queue
 
 MEMORY = 4.0  # seconds that the queue keeps, at least

@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from ..compiler import inline, kernel
-from ..pointers import Pointer
-from ..struct import Fixed, Struct
-from ..threads import acquire
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Struct
+from ..language.threads import acquire
 
 
 class Queue(Struct):

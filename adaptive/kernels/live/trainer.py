@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from ..calls import Runner, call
-from ..compiler import inline, kernel
-from ..loop import FROZEN, LEARN, Loop
-from ..pointers import Pointer
-from ..struct import Fixed, Struct
-from ..threads import acquire
+from ..language.calls import Runner, call
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Struct
+from ..language.threads import acquire
+from ..loops.loop import FROZEN, LEARN, Loop
 from .queue import Queue
 from .twin import Twin
 

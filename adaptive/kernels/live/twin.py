@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from ..compiler import inline, kernel
-from ..function import Function
-from ..gradient import TINY
-from ..history import History
-from ..loop import FREE, RUNAWAY
-from ..pointers import Pointer
-from ..struct import Fixed, Struct
-from ..threads import release, swap_if
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Struct
+from ..language.threads import release, swap_if
+from ..loops.history import History
+from ..loops.loop import FREE, RUNAWAY
+from ..network.function import Function
+from ..rules.gradient import TINY
 
 # Who has the spare function: the learner while it is IDLE, whoever comes first while OFFERED, the audio while FADING.
 IDLE, OFFERED, FADING = range(3)

@@ -1,0 +1,1 @@
+"""Many copies of one loop, and the threads that run them."""

@@ -1,0 +1,98 @@
+"""A bank's memory: many copies of one loop's state, side by side."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba.core import types
+
+from ..language.pointers import FLOATS, Pointer
+from ..language.struct import aligned_bytes
+from ..loops.loop import Loop
+from .tour import crew
+
+SHARE = 2**19  # the least work that pays for a thread, in bytes of state times samples
+PREFETCH = 4096  # bytes: past these, a member's arrays are long enough for the CPU to follow by itself
+
+
+def check_room(loop: Loop, count: int) -> None:
+    import psutil
+
+    size, free = loop.memory.size, psutil.virtual_memory().available
+    if count * size > free:
+        raise ValueError(
+            f"{count:,} members of {size / 1e3:,.1f} kB need {count * size / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:,.1f} GB is free: use fewer members, taps or hidden units, or rule='nlms'"
+        )
+
+
+class Members:
+    def __init__(self, loop: Loop, count: int) -> None:
+        check_room(loop, count)
+        size, net = loop.memory.size, loop.learner.net
+        self.states = aligned_bytes(count * size).reshape(count, size)
+        self.states[:] = loop.memory
+        self.first = loop.over(self.states[0])
+        hot = min(PREFETCH, net.address + net.memory.size - loop.address)  # spare weights follow, and are seldom used
+        self._place = self.first.address, size, hot, count
+        self._stops = np.full(count, np.nan)
+
+    def __getitem__(self, member: int) -> Any:
+        return self.first.over(self.states[member])
+
+    @cached_property
+    def fields(self) -> dict[str, Pointer]:
+        """`Struct.state`, with a row for each member."""
+        count, size = self.states.shape
+        return {
+            name: np.lib.stride_tricks.as_strided(view, (count, *view.shape), (size, *view.strides))
+            for name, view in self.first.state().items()
+        }
+
+    def restore(self, fields: Mapping[str, Pointer]) -> None:
+        """A field that an older file lacks stays as the loop had it."""
+        for name, rows in fields.items():
+            self.fields[name][...] = rows
+
+    def empty(self) -> None:
+        for state in self.states:
+            self.first.over(state).empty()
+
+    def run(
+        self, code: int, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int, coverage: float = 0.0
+    ) -> dict[int, int]:
+        """The loop's `run`, on arrays with a row for each member; `x` may have one row for all.
+
+        Returns the members that diverged, and how many samples each had done.
+        """
+        members = len(self.states)
+        rows = x.size // members if len(x) > 1 else 0, y.size // members, out.size // members
+        work = (code, *self._place), x, y, out, rows, count, mode, self._stops
+        if coverage:
+            self.fields["coverage"][:] = coverage
+        try:
+            if crew().run(work, min(members, self.states.size * count // SHARE)):
+                return {}
+        finally:
+            if coverage:
+                self.fields["coverage"][:] = 0.0
+        stopped = {int(member): int(self._stops[member]) for member in np.flatnonzero(self._stops >= 0)}
+        self._stops[:] = np.nan
+        return stopped
+
+    def intervals(self, coverage: float) -> Pointer:
+        """The low and the high ends around each predictor's latest forecasts, as (2, members, series)."""
+        ends = np.empty((2, len(self.states), self.first.outputs))
+        self._intervals(len(self.states), coverage, *ends)
+        return ends
+
+    @cached_property
+    def _intervals(self) -> Any:
+        return self.first.bind(_intervals, types.intp, types.float64, FLOATS, FLOATS)
+
+
+def _intervals(first: Any, members: int, coverage: float, low: Pointer, high: Pointer) -> None:
+    for member in range(members):
+        at = member * first.outputs
+        first[member].interval(coverage, low + at, high + at)

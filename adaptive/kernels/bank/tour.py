@@ -1,0 +1,206 @@
+"""One pass over the members of a bank, shared between threads.
+
+Members lie side by side in memory, and each is run by the lone model's own machine code. Every thread has a
+share of them, which so stays in its core's cache, and then helps with the shares of the others. The caller
+therefore never waits for a helper to wake: what nobody has claimed, it does itself.
+"""
+
+import contextlib
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from ..language.calls import call
+from ..language.compiler import kernel
+from ..language.pointers import FLOATS, Pointer
+from ..language.struct import Struct
+from ..language.threads import fetch_add, give_way
+
+LINE = 64  # bytes in a cache line
+CLAIM = 2**16  # the work that a thread claims at once, in bytes of state times samples
+LINGER = 1000  # how often an idle helper looks for the next tick before it sleeps: under a millisecond
+OPEN, BUSY, CLAIMED = range(3)  # signals: the round under way, the helpers at work, and progress in each share
+APART = 2 * LINE // 8  # signals keep to cache lines of their own
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(prefetch, [builder.inttoptr(args[0], cgutils.voidptr_t), read, keep, data])
+
+    return types.none(types.intp), emit
+
+
+@intrinsic
+def _address(_: Any, pointer: Any) -> Any:
+    return types.intp(pointer), lambda _c, builder, _s, args: builder.ptrtoint(args[0], cgutils.intp_t)
+
+
+@intrinsic
+def _floats(_: Any, address: Any) -> Any:
+    return FLOATS(types.intp), lambda context, builder, _s, args: builder.inttoptr(
+        args[0], context.get_value_type(FLOATS)
+    )
+
+
+class Tour(Struct):
+    """The work in hand, where helpers can find it. Arrays are held by address, with a row for each member."""
+
+    code: int
+    states: int
+    size: int  # of one member's state
+    hot: int  # how much of it, from the start, every sample touches
+    members: int
+    x: int
+    x_row: int  # the length of a row: 0 if the members share one
+    y: int
+    y_row: int
+    out: int
+    out_row: int
+    count: int
+    mode: int
+    stops: int  # where a member that diverges notes how many samples it did
+    failed: int
+    threads: int
+    round: int
+    signals: Pointer
+
+    @classmethod
+    def build(cls, threads: int) -> Self:
+        return cls(signals=np.zeros((CLAIMED + threads) * APART, np.int64))
+
+    def lead(
+        self,
+        bank: tuple[int, int, int, int, int],
+        x: Pointer,
+        y: Pointer,
+        out: Pointer,
+        rows: tuple[int, int, int],
+        count: int,
+        mode: int,
+        stops: Pointer,
+        threads: int,
+    ) -> bool:
+        """Run every member for `count` samples, with any helpers that turn up. False if a member diverged."""
+        self.code, self.states, self.size, self.hot, self.members = bank
+        self.x, self.y, self.out, self.stops = _address(x), _address(y), _address(out), _address(stops)
+        self.x_row, self.y_row, self.out_row = rows
+        self.count, self.mode, self.threads, self.failed = count, mode, threads, 0
+        for share in range(threads):
+            self.signals[(CLAIMED + share) * APART] = 0
+        self.round += 1
+        self.signal(OPEN, self.round)
+        self.work(0)
+        self.signal(OPEN, -self.round)
+        while self.signal(BUSY, 0):
+            give_way()
+        return not self.failed
+
+    def assist(self, thread: int) -> None:
+        """Join in each round, until none has come for a while."""
+        joined = idle = 0
+        while idle < LINGER:
+            idle += 1
+            if self.signal(OPEN, 0) in (0, joined):
+                give_way()
+                continue
+            self.signal(BUSY, 1)
+            joined = self.signal(OPEN, 0)  # if it is open still, the leader will wait for this thread
+            if joined and thread < self.threads:
+                self.work(thread)
+                idle = 0
+            self.signal(BUSY, -1)
+
+    @kernel
+    def signal(self, which: int, amount: int) -> int:
+        """Add to a signal, atomically, and return what it was."""
+        return fetch_add(self.signals + which * APART, amount)
+
+    @kernel
+    def work(self, thread: int) -> None:
+        claim = max(1, CLAIM // (self.size * self.count))
+        for turn in range(self.threads):
+            share = (thread + turn) % self.threads
+            start, stop = self.members * share // self.threads, self.members * (share + 1) // self.threads
+            # Back and forth: the members that came last in one round are still in the cache for the next.
+            first, step = (start, 1) if self.round & 1 else (stop - 1, -1)
+            while True:
+                taken = self.signal(CLAIMED + share, claim)
+                if taken >= stop - start:
+                    break
+                self.run(first + step * taken, step, min(claim, stop - start - taken))
+
+    @kernel
+    def run(self, member: int, step: int, members: int) -> None:
+        hot = self.hot
+        for _ in range(members):
+            state = self.states + member * self.size
+            at = following = state + step * self.size  # past the last member, a prefetch does no harm
+            while at < following + hot:
+                for line in range(4):
+                    _prefetch(at + line * LINE)
+                at += 4 * LINE
+            x, y = _floats(self.x) + member * self.x_row, _floats(self.y) + member * self.y_row
+            done = call(self.code, state, x, y, _floats(self.out) + member * self.out_row, self.count, self.mode)
+            if done < self.count:
+                _floats(self.stops)[member], self.failed = done, 1
+            member += step
+
+
+class Crew:
+    """The helper threads of this process. They serve one caller at a time; any other works alone.
+
+    Numba's parallel loops would not do: by the threading library found, they abort either in a forked process
+    or when two threads call them.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._tour = Tour.build(threads)
+        self._lead, self._assist = _leader(self._tour), self._tour.bind(Tour.assist, types.intp)
+        self._pool = ThreadPoolExecutor(threads, "bank")
+        self._helpers: dict[int, Future[None]] = {}
+        self._engaged = threading.Lock()
+        self._own = threading.local()
+
+    def run(self, work: tuple[Any, ...], threads: int) -> bool:
+        threads = min(threads, self._threads)
+        if threads < 2 or self._engaged.locked():
+            return self._alone(work)
+        with self._engaged:
+            for thread in range(1, threads):
+                if thread not in self._helpers or self._helpers[thread].done():
+                    with contextlib.suppress(RuntimeError):  # no thread starts once the main one has ended
+                        self._helpers[thread] = self._pool.submit(self._assist, thread)
+            return self._lead(*work, threads)
+
+    def _alone(self, work: tuple[Any, ...]) -> bool:
+        if not vars(self._own):
+            tour = Tour.build(1)
+            vars(self._own).update(tour=tour, lead=_leader(tour))
+        return self._own.lead(*work, 1)
+
+
+def _leader(tour: Tour) -> Any:
+    whole = types.intp
+    bank, rows = types.UniTuple(whole, 5), types.UniTuple(whole, 3)
+    return tour.bind(Tour.lead, bank, FLOATS, FLOATS, FLOATS, rows, whole, whole, FLOATS, whole)
+
+
+_crews: dict[int, Crew] = {}
+
+
+def crew() -> Crew:
+    """One for each process, since a fork leaves the threads behind."""
+    process = os.getpid()
+    return _crews.get(process) or _crews.setdefault(process, Crew(numba.config.NUMBA_NUM_THREADS))

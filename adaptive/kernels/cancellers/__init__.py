@@ -1,0 +1,1 @@
+"""The echo and hum cancellers, and what they share."""

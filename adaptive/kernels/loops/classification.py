@@ -1,0 +1,60 @@
+"""Classification: the outputs are class probabilities by softmax, and the error sent back is t - p."""
+
+import math
+
+from ..language.compiler import inline
+from ..language.pointers import Pointer
+from ..passes.sweep import Sweep
+from .loop import LEARN, Loop
+
+
+@inline
+def softmax(scores: Pointer, probabilities: Pointer, count: int) -> float:
+    """Returns log Σ exp(scores)."""
+    top, total = scores[0], 0.0
+    for at in range(count):
+        top = max(top, scores[at])
+    for at in range(count):
+        probabilities[at] = math.exp(scores[at] - top)
+        total += probabilities[at]
+    for at in range(count):
+        probabilities[at] /= total
+    return top + math.log(total)
+
+
+class Classification(Loop):
+    """The streaming loop. Targets are memberships, and pass by the scaling."""
+
+    def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
+        for k in range(count):
+            sound = self.take_inputs(x + k * self.inputs, mode)
+            row, memberships, probabilities = self.history.row(0), y + k * self.outputs, out + k * self.outputs
+            scores = self.learner.estimate(row)
+            softmax(scores, probabilities, self.outputs)
+            if self.may_learn(sound, mode == LEARN and memberships[0] >= 0):
+                for output in range(self.outputs):
+                    self.targets[output] = scores[output] + memberships[output] - probabilities[output]
+                self.learnt = 1
+                if not self.learner.adapt(row, self.targets, 1.0):
+                    return k
+            self.finish(mode)
+        return count
+
+
+class SoftmaxSweep(Sweep):
+    """Cross-entropy over a record."""
+
+    @inline
+    def judge(self, targets: Pointer) -> float:
+        cost = softmax(self.net.output, self.errors, self.net.outputs)
+        for output in range(self.net.outputs):
+            cost -= targets[output] * self.net.output[output]
+            self.errors[output] -= targets[output]
+        return cost
+
+    @inline
+    def aim(self, output: int) -> None:
+        softmax(self.net.output, self.errors, self.net.outputs)
+        root = math.sqrt(self.errors[output])
+        for other in range(self.net.outputs):
+            self.errors[other] = root * ((other == output) - self.errors[other])

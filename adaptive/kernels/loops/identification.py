@@ -1,0 +1,46 @@
+"""The identification loop.
+
+x(k) ─┬─► unknown system ─► y(k)
+      │                      │
+      └─► delay line ─► network ─► y^(k)
+                           ▲
+                    adapt ─┘ e = y(k) - y^(k)
+"""
+
+import math
+
+from ..language.compiler import rarely
+from ..language.pointers import Pointer
+from .loop import FREE, FROZEN, Loop
+
+
+class Identification(Loop):
+    def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
+        for k in range(count):
+            row_sound = self.take_inputs(x + k * self.inputs, mode)
+            row = self.history.row(0)
+            estimates = self.learner.estimate(row)
+            self.history.carry(self.learner.net)
+
+            target_sound, same_units = True, True
+            for output in range(self.outputs):
+                channel, at = self.inputs + output, k * self.outputs + output
+                scaler = self.scalers[channel]
+                value, scale = scaler.unscaled(estimates[output]), scaler.scale
+                if rarely(not abs(value) < math.inf):
+                    return k
+                out[at] = scaler.plausible(value) if self.guarded and mode < FROZEN else value
+                if mode == FREE:
+                    if self.feedback and self.ran_away(channel, value):
+                        return k
+                    self.substitute(channel, value)
+                elif not self.take(channel, y[at], mode):
+                    self.substitute(channel, scaler.plausible(value))
+                    target_sound = False
+                same_units &= scaler.scale == scale  # or else the estimate no longer fits the target
+
+            row_sound &= target_sound or not self.feedback
+            if self.may_learn(row_sound, target_sound and same_units and mode < FROZEN) and not self.learn(row, mode):
+                return k
+            self.finish(mode)
+        return count

@@ -1,0 +1,210 @@
+"""The prediction loop, for a horizon of d samples.
+
+x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
+      │                            ▲ │   e = x(k) - x^(k)
+      │                     adapt ─┘ │ copy weights
+      │                              ▼
+      └─────────► delay line ─►    twin  ─► x^(k+d)
+
+The series are the loop's targets, and its inputs are those known in advance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Later, Struct, Switch
+from ..network.function import Function
+from .errors import ErrorSpread
+from .loop import FREE, FROZEN, Loop
+
+_follow_units = Loop.follow_units
+
+
+class SharedTwin(Struct):
+    """A twin that is copied at every sample can share the learner's memory."""
+
+    @inline
+    def follow(self, loop: Loop) -> bool:
+        """Copy the learner's weights if it is time to, and say whether it was."""
+        return True
+
+    @inline
+    def forecast(self, loop: "Prediction", row: Pointer, out: Pointer) -> None:
+        scaled = loop.learner.estimate(row)
+        loop.estimated = loop.horizon == 1
+        loop.history.carry(loop.learner.net)
+        for output in range(loop.outputs):
+            out[output] = loop.scalers[loop.inputs + output].unscaled(scaled[output])
+
+
+class CopiedTwin(Struct):
+    """A twin with weights and units of its own, which hold still between copies."""
+
+    every: Fixed[int]
+    function: Function
+    row: Pointer
+
+    @inline
+    def follow(self, loop: Loop) -> bool:
+        if loop.count % self.every:
+            return False
+        loop.copy_to(self.function)
+        return True
+
+    @kernel
+    def forecast(self, loop: Loop, row: Pointer, out: Pointer) -> None:
+        columns = loop.history.first_column
+        for channel in range(loop.inputs + loop.outputs):
+            for column in range(columns[channel], columns[channel + 1]):
+                self.row[column] = loop.scalers[channel].unscaled(row[column])
+        taps = columns[loop.inputs + loop.outputs]
+        for column in range(taps, self.function.layers.inputs):  # a recurrent network's context
+            self.function.row[column] = row[column]
+        self.function.evaluate(self.row, out, 1)
+        loop.history.take_over(self.function.row + taps)
+
+
+class Prediction(Loop):
+    horizon: Fixed[int]
+    kept: Switch  # how many frames `past` holds: a power of two, or none
+    twin_ready: int  # whether the twin has been given anything learnt
+    due: int  # the place in `issued` of the forecast for the coming sample
+    pending: int  # how many of `issued` are forecasts: fewer than `horizon` at the start
+    estimated: Later[int]  # whether the last forecast was the learner's estimate on the row that it learns from next
+    coverage: float  # if set, the half-widths of such intervals follow the forecasts in `out`
+    issued: Pointer  # (horizon, outputs)
+    levels: Pointer  # of the error, when each was issued
+    last: Pointer  # the newest sound sample of each series
+    spreads: list[ErrorSpread]
+    twin: SharedTwin | CopiedTwin
+    past: Later[Pointer]  # a ring of the latest frames, by which an unstable free run is steadied
+
+    @staticmethod
+    def fields(horizon: int, copy_every: int, twin: Function, fitted: bool, past: Pointer) -> dict[str, Any]:
+        """What `build` needs beyond a plain loop's fields. `twin` is how that starts."""
+        outputs = twin.layers.outputs
+        return {
+            "horizon": horizon,
+            "kept": len(past),
+            "twin_ready": fitted,
+            "issued": np.zeros((horizon, outputs)),
+            "levels": np.zeros((horizon, outputs)),
+            "last": np.zeros(outputs),
+            "spreads": [ErrorSpread.build()] * outputs,
+            "twin": SharedTwin() if copy_every == 1 else CopiedTwin(every=copy_every, function=twin, row=twin.row),
+            "past": past,
+        }
+
+    def empty(self) -> None:
+        super().empty()
+        self.pending, self.estimated, self.past[:] = 0, 0, np.nan
+
+    def recover(self) -> None:
+        super().recover()
+        self.estimated = 0
+
+    def latest_frames(self) -> Pointer:
+        """What `past` holds, oldest first."""
+        frames = np.roll(self.past, -self.count, axis=0)
+        return frames[np.isfinite(frames).all(axis=1)]
+
+    def in_range(self, run: Pointer) -> int:
+        """For how long a run, (samples, series), keeps to the range seen, give or take its width and any trend."""
+        least, most = np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
+        slack = (most - least) * (1 + 2 * np.arange(len(run))[:, None] / max(1, self.position))
+        return int(np.append(((least - slack <= run) & (run <= most + slack)).all(axis=1), False).argmin())
+
+    def pending_forecasts(self) -> Pointer:
+        """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
+        forecasts = np.roll(self.issued, -self.due, axis=0)
+        forecasts[: self.horizon - self.pending] = self.last
+        return forecasts
+
+    def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
+        for k in range(count):
+            sound = self.take_inputs(x + k * self.inputs, mode)
+            sound &= self.take_series(y + k * self.outputs, mode)
+            if self.kept:
+                self.keep_frame()
+            if self.may_learn(sound, mode < FROZEN):
+                row = self.history.row(self.horizon)
+                if not self.estimated:
+                    self.learner.estimate(row)
+                if not self.learn(row, mode):
+                    return k
+            self.finish(mode)
+            if mode < FROZEN and self.twin.follow(self):
+                self.twin_ready = self.learnt
+
+            forecasts, row = out + k * self.outputs, self.history.row(0)
+            self.learner.preview(row)
+            self.twin.forecast(self, row, forecasts)
+            if not self.issue(forecasts, mode):
+                return k
+            if self.coverage:
+                self.half_widths(self.coverage, out + (count + k) * self.outputs)
+        return count
+
+    @inline
+    def take_series(self, y: Pointer, mode: int) -> bool:
+        """Score the forecasts that fall due. One of them stands in for a sample that is missing."""
+        sound = True
+        for output in range(self.outputs):
+            channel, at = self.inputs + output, self.due * self.outputs + output
+            expected = self.issued[at] if self.pending == self.horizon else self.last[output]
+            if mode == FREE:
+                self.substitute(channel, expected)
+            elif self.take(channel, y[output], mode):
+                self.last[output] = y[output]
+                if self.pending == self.horizon:
+                    self.spreads[output].add(abs(y[output] - expected), self.levels[at])
+            else:
+                self.substitute(channel, self.scalers[channel].plausible(expected))
+                sound = False
+        return sound
+
+    @kernel
+    def follow_units(self, channel: int) -> None:
+        self.estimated &= not self.scalers[channel].changed
+        _follow_units(self, channel)
+
+    @kernel
+    def keep_frame(self) -> None:
+        channels = self.inputs + self.outputs
+        frame = self.past + (self.count & (self.kept - 1)) * channels
+        for channel in range(channels):
+            frame[channel] = self.scalers[channel].unscaled(self.history.recent(channel)[0])
+
+    @inline
+    def issue(self, forecasts: Pointer, mode: int) -> bool:
+        """Guard the twin's forecasts and keep them until they fall due. False if they have diverged."""
+        for output in range(self.outputs):
+            channel, at, value = self.inputs + output, self.due * self.outputs + output, forecasts[output]
+            if not abs(value) < math.inf or (mode == FREE and self.twin_ready and self.ran_away(channel, value)):
+                return False
+            if self.guarded and not self.twin_ready:
+                value = self.last[output]
+            elif self.guarded and mode < FROZEN:
+                value = self.scalers[channel].plausible(value)
+            forecasts[output] = self.issued[at] = value
+            self.levels[at] = self.spreads[output].level
+        self.due = self.due + 1 if self.due + 1 < self.horizon else 0
+        self.pending = min(self.pending + 1, self.horizon)
+        return True
+
+    @kernel
+    def half_widths(self, coverage: float, out: Pointer) -> None:
+        for output in range(self.outputs):
+            out[output] = self.spreads[output].half_width(coverage)
+
+    @kernel
+    def interval(self, coverage: float, low: Pointer, high: Pointer) -> None:
+        """The ends of the interval around the latest forecast of each series."""
+        latest = self.issued + (self.due - 1) % self.horizon * self.outputs
+        for output in range(self.outputs):
+            width = self.spreads[output].half_width(coverage)
+            low[output], high[output] = latest[output] - width, latest[output] + width

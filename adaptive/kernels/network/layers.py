@@ -1,0 +1,284 @@
+"""The network's forward pass and gradient, written once for every rule and for batch training.
+
+y = V h + A z + c,    h = f(W z + b), through any number of layers
+"""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..language.algebra import add_scaled, add_to_rows, combine_rows, dot, fill, multiply, products
+from ..language.compiler import inline, kernel
+from ..language.pointers import Pointer
+from ..language.struct import Fixed, Small, Struct, Switch
+from ..language.vectors import (
+    LANES,
+    Vector,
+    filled_out,
+    first,
+    fma,
+    lanes_of,
+    load,
+    load_like,
+    padded,
+    panel,
+    rounded,
+    splat,
+    store,
+    total,
+)
+from .activations import ACTIVATIONS, activate
+from .shape import Shape
+
+
+class Layer(Struct):
+    inputs: Fixed[int]
+    units: Fixed[int]
+    span: Switch  # `units`, rounded up to half a vector: what is worked on
+    stride: Switch  # `units`, padded to whole vectors
+    weights_at: Switch
+    units_at: Switch  # in `activity`, `slope` and `delta`
+
+
+class Layers(Struct):
+    """The plain network. `families.build_layers` picks the class that suits a shape."""
+
+    inputs: Fixed[int]
+    context: Fixed[int]
+    outputs: Switch
+    depth: Switch
+    activation: Switch
+    wide: Switch  # how many units are worked on at once: a cache line's worth, unless no layer has so many
+    narrow: Switch  # how many at the end of a layer, if no more are left
+    one: Fixed[float]  # what the biases multiply: 1, or 0 without them
+    size: Fixed[int]  # of `weights`, with the padding
+    outputs_at: Fixed[int]  # the first output's weights
+    output_stride: Fixed[int]
+    outer_at: Fixed[int]  # where V starts among one output's weights
+    hidden: Small[Fixed[list[Layer]]]
+    energy: float  # z.z, a by-product of the forward pass
+    output: Small[Pointer]
+    activity: Small[Pointer]
+    slope: Small[Pointer]
+    delta: Small[Pointer]
+    weights: Pointer
+
+    @classmethod
+    def build(cls, shape: Shape, weights: NDArray[Any], dtype: DTypeLike = np.float64) -> Self:
+        hidden, weights_at, units_at = [], 0, 0
+        for inputs, units in pairwise((shape.inputs, *shape.hidden)):
+            sizes = {"inputs": inputs, "units": units, "span": units + -units % (LANES // 2), "stride": padded(units)}
+            hidden.append(Layer(**sizes, weights_at=weights_at, units_at=units_at))
+            weights_at, units_at = weights_at + (inputs + 1) * padded(units), units_at + padded(units)
+        widest = max((layer.span for layer in hidden), default=0)
+        wide = LANES if widest < 2 * LANES else 64 // np.dtype(dtype).itemsize
+        ends = {layer.span % wide for layer in hidden} & {LANES // 2, LANES}  # LLVM is slow with other widths
+        places = shape.places
+        laid_out = np.zeros(places[-1] + LANES, dtype)
+        laid_out[places] = weights
+        return cls(
+            inputs=shape.inputs,
+            context=shape.context,
+            outputs=shape.outputs,
+            depth=len(hidden),
+            activation=ACTIVATIONS.index(shape.activation),
+            wide=wide,
+            narrow=max(ends, default=wide),
+            one=shape.bias,
+            size=laid_out.size,
+            outputs_at=weights_at,
+            output_stride=(laid_out.size - weights_at) // shape.outputs,
+            outer_at=padded(shape.inputs),
+            hidden=hidden or [Layer()],
+            output=np.zeros(shape.outputs, dtype),
+            weights=laid_out,
+            **{name: np.zeros(units_at, dtype) for name in ("activity", "slope", "delta")},
+            **cls.extras(shape, dtype),
+        )
+
+    @classmethod
+    def extras(cls, shape: Shape, dtype: Any) -> dict[str, Any]:
+        """The fields that a family adds."""
+        return {}
+
+    def overwrite(self, weights: Pointer) -> None:
+        self.weights[:] = weights
+
+    def keep_weights(self) -> None:
+        """The weights are worth keeping, so `follow` must not set any afresh."""
+
+    @inline
+    def panels(self) -> tuple[Vector, Vector, int]:
+        """Zeros of the two widths, and how many units may be left to the narrow one."""
+        wide, narrow = panel(self.weights, self.wide), panel(self.weights, self.narrow)
+        return wide, narrow, lanes_of(narrow) if lanes_of(narrow) < lanes_of(wide) else 0
+
+    @inline
+    def forward(self, row: Pointer) -> Pointer:
+        """The outputs for one row of inputs."""
+        below, width = row, 0
+        wide, narrow, spare = self.panels()
+        for level in range(self.depth):
+            layer = self.hidden[level]
+            unit, sums = 0, self.activity + layer.units_at
+            while unit + spare < layer.span:
+                store(sums, unit, self.weigh(layer, unit, below, wide))
+                unit += lanes_of(wide)
+            if spare and unit < layer.span:
+                store(sums, unit, filled_out(self.weigh(layer, unit, below, narrow)))
+            for unit in range(0, layer.stride, LANES):  # a loop of its own, so that their long waits overlap
+                active, slope = self.respond(layer, load(sums, unit))
+                store(sums, unit, active)
+                store(self.slope, layer.units_at + unit, slope)
+            below, width = sums, layer.stride
+        for output in range(self.outputs):
+            weights = self.weights + (self.outputs_at + output * self.output_stride)
+            summed, energy = products(weights, row, self.inputs)
+            summed += load(weights, self.output_stride - LANES)
+            unit = 0
+            while unit < width:
+                summed = fma(load(weights, self.outer_at + unit), load(below, unit), summed)
+                unit += LANES
+            if output == 0:
+                self.energy = total(energy)
+            self.output[output] = total(summed)
+        return self.output
+
+    @inline
+    def weigh(self, layer: Layer, unit: int, below: Pointer, zeros: Vector) -> Vector:
+        """The weighted sums of as many units as `zeros` has lanes."""
+        weights = self.weights + (layer.weights_at + unit)
+        biases = load_like(weights, layer.inputs * layer.stride, zeros)
+        return combine_rows(biases, weights, layer.stride, below, layer.inputs)
+
+    @inline
+    def respond(self, layer: Layer, sums: Vector) -> tuple[Vector, Vector]:
+        """The activity and the slope of units with these sums."""
+        return activate(self.activation, sums)
+
+    @inline
+    def carry(self, context: Pointer, to: Pointer) -> None:
+        """After `forward` on a row with this context: write the next row's, in whole vectors."""
+
+    @inline
+    def settle(self) -> None:
+        """Bring `weights` up to date, before anything but `forward` reads them."""
+
+    @inline
+    def follow(self, row: Pointer) -> None:
+        """A rule has just learnt from this row, the newest of a stream."""
+
+    @inline
+    def backward(self, errors: Pointer) -> float:
+        """After `forward`: send `errors`, one for each output, back to the hidden units.
+
+        Returns the squared length of the gradient of errors.y with respect to the weights.
+        """
+        loudness = 0.0
+        for output in range(self.outputs):
+            loudness += errors[output] * errors[output]
+        sent, reach = self.weights + (self.outputs_at + self.outer_at), rounded(loudness, errors)
+        power = splat(0, errors)
+        for level in range(self.depth - 1, -1, -1):
+            layer, inner = self.hidden[level], level < self.depth - 1
+            delta = self.delta + layer.units_at
+            if inner:
+                above = self.hidden[level + 1]
+                multiply(delta, self.weights + above.weights_at, above.stride, self.delta + above.units_at, layer.units)
+            activities = deltas = splat(0, errors)
+            unit = 0
+            while unit < layer.stride:
+                if inner:
+                    blame = first(load(delta, unit), layer.units - unit)
+                else:
+                    blame = errors[0] * load(sent, unit)
+                    for output in range(1, self.outputs):
+                        blame = fma(errors[output], load(sent, output * self.output_stride + unit), blame)
+                blame *= load(self.slope, layer.units_at + unit)
+                store(delta, unit, blame)
+                active = first(load(self.activity, layer.units_at + unit), layer.units - unit)
+                activities, deltas = fma(active, active, activities), fma(blame, blame, deltas)
+                unit += LANES
+            power = fma(activities, reach, fma(deltas, self.one if level else self.one + self.energy, power))
+            reach = total(deltas)
+        return loudness * (self.energy + self.one) + total(power)
+
+    @inline
+    def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:
+        """After `backward`: to += step * the gradient of errors.y. `to` is laid out like the weights."""
+        below, width = row, 0
+        wide, narrow, spare = self.panels()
+        for level in range(self.depth):
+            layer = self.hidden[level]
+            unit, delta = 0, self.delta + layer.units_at
+            while unit + spare < layer.span:
+                self.move_units(to, layer, unit, below, step * load_like(delta, unit, wide))
+                unit += lanes_of(wide)
+            if spare and unit < layer.span:
+                self.move_units(to, layer, unit, below, step * load_like(delta, unit, narrow))
+            below, width = self.activity + layer.units_at, layer.units
+        for output in range(self.outputs):
+            weights = to + (self.outputs_at + output * self.output_stride)
+            move, bias = step * errors[output], self.output_stride - LANES
+            store(weights, bias, fma(move, first(splat(self.one, to), 1), load(weights, bias)))
+            add_scaled(weights, move, row, self.inputs)
+            add_scaled(weights + self.outer_at, move, below, width)
+
+    @inline
+    def move_units(self, to: Pointer, layer: Layer, unit: int, below: Pointer, move: Vector) -> None:
+        """to += move * the slopes of one vector of units' sums to their weights"""
+        weights, biases = to + layer.weights_at, layer.inputs * layer.stride + unit
+        store(weights, biases, fma(move, self.one, load_like(weights, biases, move)))
+        add_to_rows(weights + unit, layer.stride, below, layer.inputs, move)
+
+    @inline
+    def input_slope(self, column: int, errors: Pointer) -> float:
+        """After `backward`: the slope of errors.y with respect to one input."""
+        slope = 0.0
+        for output in range(self.outputs):
+            slope += errors[output] * self.weights[self.outputs_at + output * self.output_stride + column]
+        return slope + self.first_slope(column) if self.depth else slope
+
+    @inline
+    def first_slope(self, column: int) -> float:
+        """The part of `input_slope` that passes through the hidden units."""
+        stride = self.hidden[0].stride
+        return dot(self.weights + column * stride, self.delta, stride)
+
+    @kernel
+    def gradient(self, to: Pointer, row: Pointer, output: int, errors: Pointer) -> None:
+        """After `forward`: to = the gradient of one output. Leaves `errors` at 1 for it and 0 for the rest."""
+        fill(errors, 0.0, self.outputs)
+        errors[output] = 1.0
+        fill(to, 0.0, self.size)
+        self.backward(errors)
+        self.add_gradient(to, 1.0, row, errors)
+
+    @kernel
+    def rescale_inputs(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
+        """Rewrite `weights` so that the function stays as it is, where old = ratio * new + shift in these columns."""
+        if self.depth:
+            self.rescale_first(weights, start, stop, ratio, shift)
+        for output in range(self.outputs):
+            own = weights + (self.outputs_at + output * self.output_stride)
+            for column in range(start, stop):
+                own[self.output_stride - LANES] += shift * own[column]
+                own[column] *= ratio
+
+    @kernel
+    def rescale_first(self, weights: Pointer, start: int, stop: int, ratio: float, shift: float) -> None:
+        layer = self.hidden[0]
+        for column in range(start, stop):
+            for unit in range(layer.units):
+                weights[layer.inputs * layer.stride + unit] += shift * weights[column * layer.stride + unit]
+                weights[column * layer.stride + unit] *= ratio
+
+    @kernel
+    def rescale_output(self, weights: Pointer, output: int, ratio: float, shift: float) -> None:
+        """The same, where old output = ratio * new + shift."""
+        own = weights + (self.outputs_at + output * self.output_stride)
+        own[self.output_stride - LANES] -= shift
+        for at in range(self.output_stride):
+            own[at] /= ratio

@@ -1,0 +1,1 @@
+"""Passes over a whole record, for `fit`."""

@@ -1,0 +1,1 @@
+"""The ways a network learns from one sample. Each is a `Learner`."""
