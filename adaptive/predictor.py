@@ -139,7 +139,7 @@ class Predictor(Model):
             raise ValueError("there is nothing to forecast from: give it samples with step, process or fit first")
         out, further = self._loop.pending_forecasts(), count - self.horizon
         if further > 0:
-            out = np.r_[out, self._run_free(self._loop, self._side_inputs(known, further))]
+            out = np.concatenate([out, self._run_free(self._loop, self._side_inputs(known, further))])
         return out[:count, 0] if out.shape[1] == 1 else out[:count]
 
     def fit(self, x: Any, known: Any = None, **options: Any) -> Self:

@@ -120,7 +120,7 @@ class Prediction(Loop):
 
     def pending_forecasts(self) -> Pointer:
         """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
-        forecasts = np.roll(self.issued, -self.due, axis=0)
+        forecasts = np.concatenate([self.issued[self.due :], self.issued[: self.due]])
         forecasts[: self.horizon - self.pending] = self.last
         return forecasts
 

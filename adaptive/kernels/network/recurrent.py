@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..language.algebra import add_scaled, combine_rows, copy, dot
+from ..language.algebra import add_scaled, combine_rows, dot
 from ..language.compiler import inline, kernel
 from ..language.pointers import Pointer
 from ..language.struct import Fixed
@@ -81,7 +81,8 @@ class Recurrent(Layers):
         for unit in range(0, stride, LANES):
             first, members = self.group_of(unit)
             for at in range(unit, (self.inputs + 1) * stride, stride):
-                store(self.through, at, self.mix(self.trace + at * self.group, self.pulls + first, members))
+                trace = self.trace + at * self.group
+                store(self.through, at, combine_rows(splat(0, errors), trace, LANES, self.pulls + first, members))
         self.traced = 1
         return power + dot(self.through, self.through, (self.inputs + 1) * stride)
 
@@ -106,20 +107,27 @@ class Recurrent(Layers):
             first, members = self.group_of(unit)
             for column in range(self.inputs + 1):
                 trace = self.trace + (column * stride + unit) * group
-                for member in range(members):
-                    mixed = self.mix(trace, self.passed + (first + member) * group, members)
-                    store(self.fresh, member * LANES, larger(-STEEPEST, smaller(STEEPEST, mixed)) + TINY - TINY)
-                copy(trace, self.fresh, members * LANES)
+                for member in range(0, members, 4):
+                    self.pass_on(self.fresh + member * LANES, trace, self.passed + (first + member) * group, members)
+                for at in range(0, members * LANES, LANES):
+                    store(trace, at, larger(-STEEPEST, smaller(STEEPEST, load(self.fresh, at))) + TINY - TINY)
                 value = row[column] if column < self.inputs else self.one
                 for own in range(unit, min(unit + LANES, self.context)):
                     trace[(own - first) * LANES + own - unit] += value * self.leaks[own] * self.slope[own]
+
+    @inline
+    def pass_on(self, to: Pointer, trace: Pointer, passed: Pointer, members: int) -> None:
+        """Four contexts' slopes from their group's last ones, each of which is then loaded once for all four."""
+        a = b = c = d = splat(0, trace)
+        for member in range(members):
+            last, factors = load(trace, member * LANES), passed + member
+            a, b = fma(factors[0], last, a), fma(factors[self.group], last, b)
+            c, d = fma(factors[2 * self.group], last, c), fma(factors[3 * self.group], last, d)
+        for at, slopes in enumerate((a, b, c, d)):
+            store(to, at * LANES, slopes)
 
     @inline
     def group_of(self, unit: int) -> tuple[int, int]:
         """Its first unit, and how many it has."""
         first = unit & -GROUP
         return first, min(GROUP, self.context - first)
-
-    @inline
-    def mix(self, trace: Pointer, factors: Pointer, members: int) -> Vector:
-        return combine_rows(splat(0, trace), trace, LANES, factors, members)
