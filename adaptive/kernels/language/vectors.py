@@ -89,11 +89,16 @@ def panel(_: Any, like: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def filled_out(_: Any, vector: Any) -> Any:
-    """`vector`, with zeros up to a multiple of LANES. A load is slow if it spans more than one recent store."""
-    kind = VectorType(vector.dtype, padded(vector.lanes))
-    lanes = [min(lane, vector.lanes) for lane in range(kind.lanes)]
-    return kind(vector), lambda _c, builder, _s, args: _shuffle(builder, args[0], lanes)
+def store_in_eights(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
+    """`store`, filled out with zeros, as vectors of LANES: a load is slow unless it matches the store before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for start in range(0, vector.lanes, LANES):
+            part = _shuffle(builder, args[2], [min(start + lane, vector.lanes) for lane in range(LANES)])
+            at = builder.add(args[1], cgutils.intp_t(start))
+            builder.store(part, _address(builder, (args[0], at), part.type), align=4)
+
+    return types.none(pointer, types.intp, vector), emit
 
 
 @intrinsic

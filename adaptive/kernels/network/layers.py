@@ -16,7 +16,6 @@ from ..language.struct import Fixed, Small, Struct, Switch
 from ..language.vectors import (
     LANES,
     Vector,
-    filled_out,
     first,
     fma,
     lanes_of,
@@ -27,6 +26,7 @@ from ..language.vectors import (
     rounded,
     splat,
     store,
+    store_in_eights,
     total,
 )
 from .activations import ACTIVATIONS, activate
@@ -124,10 +124,10 @@ class Layers(Struct):
             layer = self.hidden[level]
             unit, sums = 0, self.activity + layer.units_at
             while unit + spare < layer.span:
-                store(sums, unit, self.weigh(layer, unit, below, wide))
+                store_in_eights(sums, unit, self.weigh(layer, unit, below, wide))
                 unit += lanes_of(wide)
             if spare and unit < layer.span:
-                store(sums, unit, filled_out(self.weigh(layer, unit, below, narrow)))
+                store_in_eights(sums, unit, self.weigh(layer, unit, below, narrow))
             for unit in range(0, layer.stride, LANES):  # a loop of its own, so that their long waits overlap
                 active, slope = self.respond(layer, load(sums, unit))
                 store(sums, unit, active)
@@ -180,14 +180,14 @@ class Layers(Struct):
         for output in range(self.outputs):
             loudness += errors[output] * errors[output]
         sent, reach = self.weights + (self.outputs_at + self.outer_at), rounded(loudness, errors)
-        power = splat(0, errors)
+        power = first(splat(loudness * (self.energy + self.one), errors), 1)
         for level in range(self.depth - 1, -1, -1):
             layer, inner = self.hidden[level], level < self.depth - 1
             delta = self.delta + layer.units_at
             if inner:
                 above = self.hidden[level + 1]
                 multiply(delta, self.weights + above.weights_at, above.stride, self.delta + above.units_at, layer.units)
-            activities = deltas = splat(0, errors)
+            activities = deltas = splat(-0.0, errors)  # which, unlike 0, the compiler may leave out of a sum
             unit = 0
             while unit < layer.stride:
                 if inner:
@@ -201,9 +201,9 @@ class Layers(Struct):
                 active = first(load(self.activity, layer.units_at + unit), layer.units - unit)
                 activities, deltas = fma(active, active, activities), fma(blame, blame, deltas)
                 unit += LANES
-            power = fma(activities, reach, fma(deltas, self.one if level else self.one + self.energy, power))
+            power = fma(deltas, self.one if level else self.one + self.energy, fma(activities, reach, power))
             reach = total(deltas)
-        return loudness * (self.energy + self.one) + total(power)
+        return total(power)
 
     @inline
     def add_gradient(self, to: Pointer, step: float, row: Pointer, errors: Pointer) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..language.compiler import inline, kernel
 from ..language.pointers import Pointer
 from ..language.struct import Later
-from ..language.vectors import LANES, Vector, filled_out, fma, load, load_like, padded, splat, store, total
+from ..language.vectors import LANES, Vector, fma, load, load_like, padded, splat, store, store_in_eights, total
 from .activations import activate, gaussian
 from .layers import Layer, Layers
 from .shape import Shape
@@ -50,7 +50,7 @@ class Radial(Layers):
             distance, along = fma(offset, offset, distance), fma(below[column], offset, along)
             store(self.pulls, column * layer.stride + unit, 2.0 * offset)
         store(self.pulls, layer.inputs * layer.stride + unit, -2.0 * along)
-        store(self.reach, unit, filled_out(4.0 * fma(along, along, distance)))
+        store_in_eights(self.reach, unit, 4.0 * fma(along, along, distance))
         return distance
 
     @inline

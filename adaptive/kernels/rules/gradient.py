@@ -59,12 +59,13 @@ class GradientDescent(Learner):
         if rarely(not size * size * loudness <= self.calm) and not self.survives(targets, size * size * loudness):
             return False
 
-        power, step = net.backward(errors), pace * self.rate
+        power, step = net.backward(errors), rounded(pace * self.rate, row)
         if self.normalised:
-            step *= loudness / (self.floor * loudness + power)
-        elif self.capped and rarely(step * power > self.cap * loudness):
-            step = self.cap * loudness / power
-        net.add_gradient(net.weights if self.plain else self.velocity, rounded(step, row) * size, row, errors)
+            step = rounded(step * loudness, row) / (rounded(self.floor * loudness, row) + power)
+        elif self.capped:
+            most = rounded(self.cap * loudness, row) / power
+            step = most if most < step else step  # `min` would branch, and this way or that is anyone's guess
+        net.add_gradient(net.weights if self.plain else self.velocity, step * size, row, errors)
         if not self.plain:
             self.coast(pace * self.rate * self.decay)
         return True
