@@ -53,5 +53,5 @@ if __name__ == "__main__":
     bank = Bank(Identifier(16, 16, rule="lms"), X.size)
     for k in range(20):  # fills the delay lines
         bank.step(np.roll(X, k), np.roll(Y, k))
-    times = side_by_side((lambda: bank.step(X, Y), 1), *limits(c, 2 * 305 * X.size, bank.nbytes // 4, 1))
+    times = side_by_side((lambda: bank.step(X, Y), 1), *limits(c, 2 * 305 * X.size, 305 * X.size, 1))
     show("a bank of 100,000 `lms` 16-16-1", *(time / X.size for time in times))

@@ -16,6 +16,7 @@ SHAPES = [
     (1, 1, {"taps": 17, "hidden": 17}),
     (1, 1, {"taps": 29, "hidden": 9}),
     (1, 1, {"taps": 3, "hidden": 57}),
+    (1, 1, {"taps": 1, "hidden": 85}),
     (1, 1, {"taps": 63, "hidden": 3}),
     (1, 1, {"taps": 131, "hidden": 1}),
     (1, 1, {"taps": 257, "hidden": 0}),
