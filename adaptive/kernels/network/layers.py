@@ -130,6 +130,8 @@ class Layers(Struct):
                 store_in_eights(sums, unit, self.weigh(layer, unit, below, narrow))
             for unit in range(0, layer.stride, LANES):  # a loop of its own, so that their long waits overlap
                 active, slope = self.respond(layer, load(sums, unit))
+                if unit + LANES == layer.stride:  # the padding must neither act nor learn
+                    active, slope = first(active, layer.units - unit), first(slope, layer.units - unit)
                 store(sums, unit, active)
                 store(self.slope, layer.units_at + unit, slope)
             below, width = sums, layer.stride
@@ -191,14 +193,14 @@ class Layers(Struct):
             unit = 0
             while unit < layer.stride:
                 if inner:
-                    blame = first(load(delta, unit), layer.units - unit)
+                    blame = load(delta, unit)
                 else:
                     blame = errors[0] * load(sent, unit)
                     for output in range(1, self.outputs):
                         blame = fma(errors[output], load(sent, output * self.output_stride + unit), blame)
                 blame *= load(self.slope, layer.units_at + unit)
                 store(delta, unit, blame)
-                active = first(load(self.activity, layer.units_at + unit), layer.units - unit)
+                active = load(self.activity, layer.units_at + unit)
                 activities, deltas = fma(active, active, activities), fma(blame, blame, deltas)
                 unit += LANES
             power = fma(deltas, self.one if level else self.one + self.energy, fma(activities, reach, power))
@@ -218,7 +220,7 @@ class Layers(Struct):
                 unit += lanes_of(wide)
             if spare and unit < layer.span:
                 self.move_units(to, layer, unit, below, step * load_like(delta, unit, narrow))
-            below, width = self.activity + layer.units_at, layer.units
+            below, width = self.activity + layer.units_at, layer.stride
         for output in range(self.outputs):
             weights = to + (self.outputs_at + output * self.output_stride)
             move, bias = step * errors[output], self.output_stride - LANES
