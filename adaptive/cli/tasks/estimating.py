@@ -130,7 +130,7 @@ class Estimating(Task):
         identifies, sound = self.learns and self.command == Estimating.command, bool(self.recording.rate)
         if report.blind and report.baselines[LAST_VALUE] < report.nmse_db:
             cure = "; --feedback 4 would show it" * (identifies and not sound)  # a sound is to be played frozen
-            self.remarks.append(f"The last value does better by the target's past, which the model does not see{cure}.")
+            self.remarks.append(f"The last value does better, but the model does not see the target's past{cure}.")
         if identifies and sound and report.nmse_db > POOR and not self.recording.live:
             self.remarks.append("For a model to keep, `adaptive fit` takes longer and comes closer.")
         super().complete(report)
