@@ -66,9 +66,10 @@ class _SmoothedRun:
         batch, (steps, sides) = (len(noises), len(starts)), inputs.shape[1:]
         runs, rows = np.empty((*batch, self.scale.size, self.reach + steps)), np.empty((*batch, sides + self.taps.size))
         runs[..., : self.reach] = ((starts - self.centre) / self.scale).swapaxes(1, 2)
+        centres = self.centre[self.channels]
         for step in range(steps):
             windows = runs[..., step : step + self.reach].reshape(*batch, -1)
-            rows[..., :sides], rows[..., sides:] = inputs[:, step], self.centre[self.channels] + windows @ smoothers
+            rows[..., :sides], rows[..., sides:] = inputs[:, step], centres + windows @ smoothers
             forecasts = self.twin(rows.reshape(-1, rows.shape[2])).reshape(*batch, -1)
             runs[..., self.reach + step] = ((forecasts - self.centre) / self.scale).clip(-1e100, 1e100)
             if step % 64 == 63 and np.abs(runs[..., self.reach + step]).min() > LOST:

@@ -99,8 +99,8 @@ class Clock:
             self._patterns = [pattern for pattern in _PATTERNS if _fits(text, pattern)]
             if self._patterns:
                 return
-        self._columns = tuple(column for column in every if _fits(first[column], _NUMBER))[:1]
-        self._columns = tuple(column for column in self._columns if not _COMPACT_DATE.fullmatch(first[column]))
+        numbers = [column for column in every if _fits(first[column], _NUMBER)]
+        self._columns = tuple(column for column in numbers[:1] if not _COMPACT_DATE.fullmatch(first[column]))
         self._patterns = [_NUMBER] * len(self._columns)
 
     def _read(self, times: pa.Table) -> np.ndarray:
@@ -113,7 +113,7 @@ class Clock:
         follows = len(self._last) == times.num_columns
         steps = self._steps(times, self._last if follows else cells(times, 0))
         self._last, steps[0] = cells(times, -1), steps[0] if follows else np.nan
-        if len(steps) > 2 and (len(steps) > 2 * _OUTAGES + 1 or not self.step):
+        if len(steps) > (2 * _OUTAGES + 1 if self.step else 2):  # so that outages cannot outvote a known step
             self.step = _usual(steps[1:])
         self._regular = _astray(steps[-1024:][1:], self.step) <= (_OUTAGES if is_dated(self._last) else 0)
         return steps

@@ -41,7 +41,7 @@ class Cost:
     def _attach(self, shape: Shape) -> None:
         self.shape = shape
         self._sweep = self._build()
-        self._weights, self._gradient, self._places = self._sweep.net.weights, self._sweep.gradient, shape.places
+        self._weights, self._gradient = self._sweep.net.weights, self._sweep.gradient
         self._measure = self._sweep.bind(self.kernel.measure, FLOATS, EXAMPLES, types.intp, types.intp)
 
     @property
@@ -99,7 +99,7 @@ class Cost:
         passes = [(weights, JUDGE | DESCEND)] if anchor is None else [(weights, JUDGE), (anchor, DESCEND)]
         self.meter.operations += self.work * (1 + len(passes)) / 2
         self._gradient[:] = 0
-        return self._total(*passes), self._gradient[self._places]
+        return self._total(*passes), self._gradient[self.shape.places]
 
     def curvature(self, weights: Floats, rows: float, generator: np.random.Generator) -> Floats:
         """J'J, summed in chunks. If there are more errors than `rows`, it is estimated from about that many."""
@@ -133,7 +133,7 @@ class Cost:
         """The rows of the Jacobian for a `share` of the examples, in chunks (errors, weights)."""
         jacobian = self._sweep.bind(self.kernel.jacobian, FLOATS, EXAMPLES, types.intp, FLOATS)
         examples = self.thinned(share * len(self.examples), generator).examples
-        self._weights[self._places] = weights
+        self._weights[self.shape.places] = weights
         held = CHUNK * min(1 + self.shape.outputs // 4, 16)  # with many outputs, a chunk would hold few examples
         step = max(1, max(256, held // self.shape.size) // self.shape.outputs)
         for start in range(0, len(examples), step):
@@ -169,7 +169,7 @@ class Cost:
     def _total(self, *passes: tuple[Floats, int], runs: list[Examples] | None = None) -> float:
         """Give each run to the kernel, once for each pair of weights and a task."""
         laid_out = np.zeros((len(passes), self._weights.size))
-        laid_out[:, self._places] = [weights for weights, _ in passes]
+        laid_out[:, self.shape.places] = [weights for weights, _ in passes]
         total = 0.0
         for run in runs or self.runs:
             for weights, (_, task) in zip(laid_out, passes, strict=True):

@@ -39,7 +39,6 @@ class FreeRunCost(Cost):
         self, shape: Shape, record: Record, steps: int, meter: Meter | None = None, head_start: int = 0
     ) -> None:
         self.steps, self.head_start = steps + head_start, head_start
-        self._fed = record.fed
         super().__init__(shape, record, meter)
 
     @property
@@ -70,8 +69,8 @@ class FreeRunCost(Cost):
 
     def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
         jacobian = self._sweep.bind(FreeSweep.jacobian_from, FLOATS, types.intp, EXAMPLES, types.intp, FLOATS)
-        self._weights[self._places] = weights
-        self.meter.operations += self.count * self._weights.size * (8 + 3 * sum(map(len, self._fed)))
+        self._weights[self.shape.places] = weights
+        self.meter.operations += self.count * self._weights.size * (8 + 3 * sum(map(len, self.record.fed)))
         for run in self.runs:
             chunk = run[spread(len(run), share * len(run), generator)]
             slopes = np.empty((len(chunk) * self.shape.outputs, self.shape.size))
@@ -86,7 +85,7 @@ class FreeRunCost(Cost):
         return float(np.clip((1 + likeness) / (1 - likeness), self.caution, PERSISTENCE))
 
     def _build(self) -> Sweep:
-        fields = FreeSweep.fields(self.shape, self._fed, self.steps)
+        fields = FreeSweep.fields(self.shape, self.record.fed, self.steps)
         return FreeSweep.build(self.shape, len(self.record.lags), self.record.offsets, self.steps, **fields)
 
 
@@ -115,7 +114,7 @@ class RecurrentCost(FreeRunCost):
     def slopes(self, weights: Floats, share: float, generator: np.random.Generator) -> Iterator[Floats]:
         """Each row is a sum of 1 / share neighbours with random signs, scaled to count as one of them."""
         sketch = self._sweep.bind(TimeSweep.sketch, FLOATS, EXAMPLES, types.intp, types.intp, FLOATS, FLOATS)
-        self._weights[self._places] = weights
+        self._weights[self.shape.places] = weights
         group = max(1, round(1 / share))
         for run in self.runs:
             rows = math.ceil(len(run) / group)
@@ -126,5 +125,5 @@ class RecurrentCost(FreeRunCost):
 
     def _build(self) -> Sweep:
         record, steps = self.record, self.steps
-        fields = TimeSweep.fields(self.shape, self._fed if self.free else [], record.starts[:-1] + record.reach, steps)
+        fields = TimeSweep.fields(self.shape, record.fed if self.free else [], record.starts[:-1] + record.reach, steps)
         return TimeSweep.build(self.shape, len(record.lags), record.offsets, steps, **fields)

@@ -84,12 +84,8 @@ class Members:
     def intervals(self, coverage: float) -> Pointer:
         """The low and the high ends around each predictor's latest forecasts, as (2, members, series)."""
         ends = np.empty((2, len(self.states), self.first.outputs))
-        self._intervals(len(self.states), coverage, *ends)
+        self.first.bind(_intervals, types.intp, types.float64, FLOATS, FLOATS)(len(self.states), coverage, *ends)
         return ends
-
-    @cached_property
-    def _intervals(self) -> Any:
-        return self.first.bind(_intervals, types.intp, types.float64, FLOATS, FLOATS)
 
 
 def _intervals(first: Any, members: int, coverage: float, low: Pointer, high: Pointer) -> None:
