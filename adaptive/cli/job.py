@@ -16,6 +16,8 @@ from adaptive.cli.report import Report
 from adaptive.cli.run import run
 from adaptive.cli.tasks import Task
 from streams.pipes import STANDARD
+from streams.recording import Recording
+from streams.seasons import find_seasons
 from streams.source import Source
 
 
@@ -72,13 +74,29 @@ class Forecast(KnownInputs):
     horizon: int | None = None
     """How many samples ahead to forecast (1)."""
     season: str | None = None
-    """The length of a cycle of the series in samples, or several: 48,336."""
+    """A cycle's length in samples, several (48,336), or none. A dated table is tried for a day, a week and a year."""
 
-    def predictor(self, options: ModelOptions, saved: Any) -> Any:
+    def predictor(self, options: ModelOptions, saved: Any, timed: list[Recording]) -> Any:
+        """`timed` are the recordings whose times may give a new model its seasons."""
         if options.feedback:
             raise ValueError("a predictor sees its series' own past already; use --taps, not --feedback")
-        season = self.season and counts("--season", self.season)
+        season = None
+        if self.season:
+            season = [] if self.season.lower() == "none" else counts("--season", self.season)
+        elif timed and saved is None:
+            season = _seasons_of(timed)
         return options.make("Predictor", saved, horizon=self.horizon, season=season, feedback=None)
+
+
+def _seasons_of(recordings: list[Recording]) -> list[int]:
+    """Those that all of them show. The report is told."""
+    first, *others = map(find_seasons, recordings)
+    seasons = {name: rows for name, rows in first.items() if all(other.get(name) == rows for other in others)}
+    if seasons:
+        cycles, option = " and the ".join(seasons), ",".join(map(str, seasons.values()))
+        remark = f"The data repeats by the {cycles}, so --season {option} was taken; --season none turns that off."
+        recordings[-1].source.remark("season", remark)
+    return list(seasons.values())
 
 
 @dataclass(frozen=True, kw_only=True)

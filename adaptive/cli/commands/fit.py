@@ -120,7 +120,7 @@ class Fit(Forecast, System, Job):
         is_mono = not (saved or self.known) and all(one.rate and columns.distinct(one) == [0] for one in sources)
         wanted = self.column or ("1",) * is_mono
         recordings = [columns.series_of(source, saved, wanted, self.known).rereadable() for source in sources]
-        model = self.predictor(self.model, saved)
+        model = self.predictor(self.model, saved, [] if self.reading.ignore_time else recordings)
         known, series = _arrays(model, [one if self.reading.ignore_time else clocked(model, one) for one in recordings])
         if recordings[0].inputs:  # a row's known values are for itself
             model = self.training.apply(

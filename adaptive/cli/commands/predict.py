@@ -37,10 +37,9 @@ class Predict(Forecast, Job):
             raise ValueError(f"--coverage is a share between 0 and 1, such as 0.9; got {self.coverage}")
         saved, (source,) = self.model.saved("Predictor", banks=True), sources or [self._generated()]
         recording = series_of(source, saved, self.column or ("1",) * bool(self.signal), self.known)
-        model = banked(self.predictor(self.model, saved), recording, self.series)
-        return Forecasting(
-            model, recording, coverage=self.coverage, known_ahead=self.known_ahead, timed=not self.reading.ignore_time
-        )
+        timed = not self.reading.ignore_time
+        model = banked(self.predictor(self.model, saved, [recording] if timed else []), recording, self.series)
+        return Forecasting(model, recording, coverage=self.coverage, known_ahead=self.known_ahead, timed=timed)
 
     def _generated(self) -> Source:
         if not 1 <= self.samples <= MOST_GENERATED:

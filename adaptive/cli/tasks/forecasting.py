@@ -103,7 +103,7 @@ class Forecasting(Task):
         self.waits = bool(recording.inputs) and not known_ahead
         self._schedule = _Schedule(model, self._width, self.waits, learn)
         self._recent = np.empty((0, self._width))  # the forecasts for the last rows
-        self.details["horizon"] = model.horizon
+        self.details |= {"horizon": model.horizon, "season": list(model.seasons)}
         place = self._resume() if learn else {}
         self._bookmark = Bookmark(recording, place if timed else None, slack=model.horizon * self.waits)
         self._absent, self._step = 0, place.get("step")
