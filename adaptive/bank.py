@@ -13,20 +13,30 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats
 
-from .contents import Arrays, Header, part
+from .contents import Arrays, Header
 from .description import Description
 from .identifier import Identifier, looking_ahead
 from .kernels.bank.members import Members, check_room
-from .kernels.language import state
 from .kernels.language.lock import locked
 from .kernels.loops.loop import FREE, FROZEN, LEARN
+from .model import fill_state
 from .pieces import pieces
 from .predictor import MAX_FORECAST, Predictor
 from .rules import Rule
 from .storage import Stored, kind_of
 
 MAX_MEMBERS = 10**9
-SHARED = ("lags", "feedback", "delay", "horizon", "seasons", "channels")  # attributes that all members agree on
+MAX_FORECASTS = 10**8  # of all the members, in one call
+SHARED = (
+    "lags",
+    "feedback",
+    "delay",
+    "horizon",
+    "seasons",
+    "combine",
+    "position",
+    "channels",
+)  # attributes that all members agree on
 KINDS: dict[str, Any] = {"Identifier": Identifier, "Predictor": Predictor}
 
 
@@ -84,25 +94,15 @@ class Bank(Stored):
         low, high = _plain(self._members.intervals(coverage))
         return low, high
 
-    @locked
     def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
         """Each member's next `count` samples, as (count, members). It changes no state."""
-        self._need_predictors("forecasts")
-        count = checks.whole("count", count, 0, max(1, MAX_FORECAST // self._count))
-        sides: Any = [None] * self._count
-        if known is not None:
-            rows = self._by_member("known", known, shared=True)
-            sides = np.broadcast_to(rows, (self._count, *rows.shape[1:]))
-        if self._members:
-            self._model._running(*self._model._channels)  # found once, for all the views
-        result = _plain(np.full((count, self._count, self._outputs), np.nan))
-        failures = {}
-        for member, side in enumerate(sides):
-            try:
-                result[:, member] = self._view(member).forecast(count, side)
-            except ArithmeticError as error:
-                failures[member] = error
-        return _unless_diverged(result, failures)
+        return self._paths(count, known, 0.0)
+
+    def forecast_with_interval(
+        self, count: int, coverage: float = 0.9, known: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """`forecast`, and the low and high ends of an interval for each step."""
+        return self._paths(count, known, checks.real("coverage", coverage, 0, 1, "()"))
 
     @locked
     def with_rule(self, rule: Rule | str) -> Self:
@@ -115,10 +115,10 @@ class Bank(Stored):
         return other
 
     @locked
-    def reset(self) -> None:
-        """Start a new recording: empty every delay line, and keep what was learnt."""
-        if self._members:
-            self._members.empty()
+    def reset(self, *place: int, **named: int) -> None:
+        """Start a new recording in every member. Predictors take its `position`."""
+        for member in range(self._count if self._members else 1):
+            self._view(member).reset(*place, **named)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -135,6 +135,13 @@ class Bank(Stored):
     def samples(self) -> int:
         """How many samples each member has been given."""
         return self._model.samples
+
+    @property
+    @locked
+    def issued(self) -> Floats:
+        """Each predictor's forecasts in flight, as (horizon, members)."""
+        self._need_predictors("forecasts")
+        return np.stack([self._view(member).issued for member in range(self._count)], axis=1)
 
     @property
     def missing(self) -> int:
@@ -179,10 +186,24 @@ class Bank(Stored):
             failures = self._recover(mode)
         if looks_ahead:
             self.reset()
-        result: Any = out[:, 0] if tick else out[0]
-        if coverage:
-            result = result, result - out[1], result + out[1]
-        return _unless_diverged(result, failures)
+        return _unless_diverged(out[:, 0] if tick else tuple(out) if coverage else out[0], failures)
+
+    @locked
+    def _paths(self, count: int, known: ArrayLike | None, coverage: float) -> Any:
+        self._need_predictors("forecasts")
+        count = checks.whole("count", count, 0, min(MAX_FORECAST, max(1, MAX_FORECASTS // self._count)))
+        sides: Any = [None] * self._count
+        if known is not None:
+            rows = self._by_member("known", known, shared=True)
+            sides = np.broadcast_to(rows, (self._count, *rows.shape[1:]))
+        out = _plain(np.full((3 if coverage else 1, count, self._count, self._outputs), np.nan))
+        failures = {}
+        for member, side in enumerate(sides):
+            try:
+                out[:, :, member] = self._view(member)._path(count, side, coverage)[: len(out)]
+            except ArithmeticError as error:
+                failures[member] = error
+        return _unless_diverged(tuple(out) if coverage else out[0], failures)
 
     def _arrange(self, x: Any, y: Any, known: Any, learn: bool, tick: bool) -> tuple[Floats, Floats, int]:
         """The loop's inputs and targets, with the members' axis first, and its mode."""
@@ -235,15 +256,15 @@ class Bank(Stored):
         return inputs
 
     def _run(self, x: Floats, y: Floats, mode: int, coverage: float) -> Floats:
-        """The results, shaped like `y`. With `coverage`, a row of half-widths follows each sample's."""
+        """The results, shaped like `y`. With `coverage`, the low and the high ends follow each sample's."""
         members, shape = self._members or self._populate(_width(x), _width(y)), y.shape
-        out = np.empty((shape[0], 2 * shape[1], *shape[2:]) if coverage else shape)
+        out = np.empty((shape[0], 3 * shape[1], *shape[2:]) if coverage else shape)
         members.run(self._code, np.ascontiguousarray(x), np.ascontiguousarray(y), out, shape[1], mode, coverage)
         return out
 
     def _run_in_pieces(self, x: Floats, y: Floats, mode: int, coverage: float) -> Floats:
-        """(1 or 2, samples, members). Each piece takes all the members on, so Ctrl-C leaves them in step."""
-        count, kinds = y.shape[1], 2 if coverage else 1
+        """(1 or 3, samples, members). Each piece takes all the members on, so Ctrl-C leaves them in step."""
+        count, kinds = y.shape[1], 3 if coverage else 1
         out = np.empty((kinds, count, self._count, *y.shape[2:]))
         if count:
             members = self._members or self._populate(_width(x), _width(y))
@@ -310,7 +331,7 @@ class Bank(Stored):
         first = {**arrays, **{name: array[0] for name, array in described.items()}}
         bank = cls(KINDS[header["kind"]]._wired(header["model"], first), header["count"])
         if bank._members:
-            state.fill(bank._members.fields, part("state", arrays))
+            fill_state(bank._members.fields, header["model"], arrays)
         return bank
 
 

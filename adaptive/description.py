@@ -28,6 +28,25 @@ class Units(NamedTuple):
     output_scale: Floats
 
 
+class Combination(NamedTuple):
+    """How a frozen predictor mixes its network's output y with simple forecasts of one series x:
+
+        share * y + weights . x(k - lags) + the sum of table[(k + horizon) % len(table)] over the `offsets`
+
+    That is kept within the range of `seen` and the taps, widened by `margins` times its width, and within each of
+    the `limits` that the range does not pass.
+    """
+
+    share: float
+    lags: list[int]
+    weights: Floats
+    offsets: list[Floats]  # a table for each season, shortest first; with no season, one of a single entry
+    changes: list[Floats]  # likewise, the usual x(k) - x(k-1). They make up the past of a recording's first sample
+    seen: Floats  # each of these three is a pair: below and above
+    margins: Floats
+    limits: Floats  # a floor and a ceiling; infinite where there is none
+
+
 @dataclass(frozen=True)
 class Description:
     kind: str  # "Identifier", "Predictor", "Classifier" or "Network"
@@ -46,6 +65,7 @@ class Description:
     seasons: list[int] = field(default_factory=list)  # each ends the inputs with the sine and cosine of its phase
     target_range: Floats | None = None  # the least and the greatest value seen, (2, targets)
     last: Floats | None = None  # a predictor's newest valid sample of each series
+    combinations: list[Combination] = field(default_factory=list)  # a predictor's, for each series; or none
     rate: float | None = None
     input_names: list[str] = field(default_factory=list)
     target_names: list[str] = field(default_factory=list)

@@ -112,6 +112,8 @@ def _unrolled(ring: Array, first: Array, offsets: Array) -> Array:
 
 def _model(header: Header, arrays: Arrays, loop: Arrays) -> tuple[Header, Arrays]:
     """An identifier or a predictor. `loop` may have an axis for the members of a bank."""
+    if header["settings"].get("horizon", 0) > 2**14:  # too far for the combination, which version 1 did not have
+        header = header | {"settings": header["settings"] | {"combine": False}}
     if not header["channels"]:
         return header, {}
     settings, start = header["settings"], header["start"]
@@ -120,7 +122,11 @@ def _model(header: Header, arrays: Arrays, loop: Arrays) -> tuple[Header, Arrays
     seasonal = [-horizon % period + period for period in settings.get("season") or ()]
     old = _Old(start, horizon, max(oldest, settings.get("feedback", 0), *seasonal))
     header = header | {"fitted": start["fitted"], "history": start["history"]}
-    return header, old.arrays(part("start", arrays), loop)
+    new = dict(old.arrays(part("start", arrays), loop))
+    if horizon:
+        phases = header["channels"][0] - 1 - np.arange(2 * len(settings["season"] or ()))
+        new["state.past"], header["unsaved"] = np.delete(new["state.past"], phases, -1), ["paths.", "errors.season."]
+    return header, new
 
 
 class _Old:
@@ -131,7 +137,6 @@ class _Old:
         self.rule, self.hidden, self.outputs = settings["rule"]["name"], settings["hidden"], settings["outputs"]
         self.context = self.hidden[0] if settings["recurrent"] else 0
         self.inputs = settings["inputs"] + self.context
-        self.keeps_past = (network["fitted"] or self.rule in ("kalman", "rls")) and not self.context
         blocks, start = list[Array](), 0
         for inputs, units in pairwise((self.inputs, *self.hidden)):  # a row for each input, and then the biases
             grid = start + np.arange((inputs + 1) * _padded(units)).reshape(inputs + 1, -1)
@@ -169,7 +174,8 @@ class _Old:
             new |= _renamed(old, PREDICTION)
             for name, ring in ("issued.forecasts", old["issued"]), ("issued.error_levels", old["levels"]):
                 new[name] = _unrolled(ring, old["due"], np.arange(self.horizon))
-            past = old.get("past", np.full((*head.shape, 512 * self.keeps_past, lines.shape[-1]), np.nan))
+            new["errors.largest"] = 256 * new["errors.level"]  # the top of the histogram
+            past = old.get("past", np.empty((*head.shape, 0, lines.shape[-1])))
             new["past"] = _unrolled(past, old["count"], np.arange(past.shape[-2]))
         if twin := part("twin.function", old):
             new |= prefixed("twin.weights", self.blocks(twin["layers.weights"]))

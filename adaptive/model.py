@@ -139,8 +139,7 @@ class Model(Stored):
             # As sure of each weight as a line of samples makes it.
             for name in new.keys() & {"rule.P", "rule.linear.P"}:
                 new[name] = new[name].clip(max=1 / len(new[name]))
-        shared = (name for name in new if not name.startswith("rule.") and old[name].shape == new[name].shape)
-        state.fill(loop, new | {name: old[name] for name in shared})
+        state.fill(loop, new | {name: array for name, array in old.items() if not name.startswith("rule.")})
         return other
 
     @locked
@@ -151,6 +150,7 @@ class Model(Stored):
 
     def __repr__(self) -> str:
         used = {name: value for name, value in self._wiring.items() if value and (name, value) != ("copy_every", 1)}
+        used |= {name: value for name, value in self.settings.items() if name == "combine"}
         wiring = ", ".join(f"{name}={value}" for name, value in used.items())
         wiring += ", recurrent=True" if self._start.shape.context else ""
         hidden, rule = self._start.shape.hidden, self._start.rule
@@ -215,8 +215,12 @@ class Model(Stored):
         loop = self._connect(x.shape[1], y.shape[1], network)
         for inputs, targets in recordings:
             loop.widen_ranges([*inputs.T, *targets.T])
-        start = max(0, len(x) - REHEARSAL - loop.history.span)
-        loop.count = start
+        self._rehearse(loop, x, y)
+
+    def _rehearse(self, loop: Loop, x: Floats, y: Floats) -> None:
+        """Stream the end of a recording with the weights held, as if all of it had come."""
+        start = max(0, len(x) - REHEARSAL - 8 * loop.history.span)
+        loop.count, loop.started = start, 0
         loop.missing = sum(int(np.count_nonzero(~np.isfinite(block[:start]))) for block in (x, y))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
         self._run(x, y, np.empty_like(y), len(y), REHEARSE)
@@ -244,7 +248,7 @@ class Model(Stored):
     def _restore(cls, header: Header, arrays: Arrays) -> Self:
         model = cls._wired(header, arrays)
         if model._loop:
-            state.fill(Fields(model._loop), part("state", arrays))
+            fill_state(Fields(model._loop), header, arrays)
         return model
 
     @classmethod
@@ -259,6 +263,13 @@ class Model(Stored):
             network._take(header, arrays)
             model._connect(inputs, outputs, network)
         return model
+
+
+def fill_state(loops: Fields, header: Header, arrays: Arrays) -> None:
+    """The parts that a migration lists as `unsaved` are newer than the file, and stay as they were built."""
+    unsaved = tuple(header.get("unsaved", ()))
+    built = {name: array for name, array in state.dump(loops).items() if name.startswith(unsaved)} if unsaved else {}
+    state.fill(loops, built | part("state", arrays))
 
 
 def several(name: str, values: Any, channels: int | None) -> list[Floats]:

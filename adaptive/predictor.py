@@ -7,6 +7,8 @@ x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
       └─────────► delay line ─►    twin  ─► x^(k+d)
 """
 
+import copy
+import itertools
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Self
@@ -17,21 +19,24 @@ from numpy.typing import ArrayLike
 from streams import checks
 from streams.checks import Floats, Taps
 
-from . import pieces
+from . import backtest
+from .backtest.twin import Twin
+from .batch.record import Recording
 from .kernels.language.calls import UNUSUAL
 from .kernels.language.lock import locked
-from .kernels.language.pointers import FLOATS, REAL
-from .kernels.loops.loop import FREE, FROZEN, LEARN, Loop
+from .kernels.language.pointers import FLOATS, INT, REAL
+from .kernels.loops.loop import FROZEN, LEARN, MAX_POSITION, Loop
 from .kernels.loops.prediction import Prediction
-from .model import Model, runaway, several
+from .kernels.paths.path import NoPath, Path
+from .model import REHEARSAL, Model, several
 from .network import Hidden, Network
-from .rules import Rule
-from .steadying import steadied_runs
+from .rules import Kalman, Rule
 
 MAX_HORIZON = 2**20
-MAX_FORECAST = 10**8
-PAST = 512  # samples that are kept for `steadying`
-PROBE = 256  # samples of a free run that must keep near the range seen, however few are asked for
+MAX_COMBINED = 2**14  # the horizon of a combination, whose cost and memory grow with it
+MAX_FORECAST = 10**7
+HELD_OUT = 0.2  # of a record that is fitted, to score the combination on
+LONG_PAST, SHORT_PAST = 2048, 128  # samples that are kept for the backtest; few if they would outweigh the model
 
 
 class Predictor(Model):
@@ -54,6 +59,7 @@ class Predictor(Model):
         *,
         season: int | Iterable[int] | None = None,
         copy_every: int = 1,
+        combine: bool | None = None,
         activation: str = "tanh",
         recurrent: bool = False,
         scale: bool = True,
@@ -68,9 +74,27 @@ class Predictor(Model):
         seasonal = [-horizon % period + back for period in self.seasons for back in (0, period)]
         self.lags = list(dict.fromkeys(plain + seasonal))
         wiring = {"taps": checks.as_taps(plain), "horizon": self.horizon, "season": self.seasons or None}
-        wiring["copy_every"] = self.copy_every
+        wiring["copy_every"], self._taps = self.copy_every, len(plain)
+        self._combine = checks.one_of("combine", combine, (None, True, False))
         switches = {"recurrent": recurrent, "scale": scale, "bias": bias, "bypass": bypass}
         super().__init__(wiring, hidden, activation=activation, rule=rule, seed=seed, **switches)
+        if self.combine and self.horizon > MAX_COMBINED:
+            raise ValueError(
+                f"the default rule forecasts every step up to the horizon, which may be {MAX_COMBINED:,}; got "
+                f"{self.horizon:,}. Average the series over longer steps, or use another rule or combine=False"
+            )
+
+    @property
+    def combine(self) -> bool:
+        """Whether the twin's forecasts are combined with simple ones. A change of rule keeps a combination."""
+        if self._combine is not None:
+            return bool(self._combine)
+        return isinstance(self._options["rule"], Kalman) or bool(self._loop and isinstance(self._loop.paths[0], Path))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        usual = self.combine == isinstance(self._options["rule"], Kalman)
+        return super().settings | ({} if usual else {"combine": self.combine})
 
     def step(self, x: ArrayLike, known: ArrayLike | None = None, learn: bool = True) -> Any:
         """Learn x(k), copy the weights, and return the twin's forecast of x(k+horizon).
@@ -106,7 +130,7 @@ class Predictor(Model):
         """`process`, and the low and high ends of each forecast's `interval`."""
         x = checks.frames("x", x, self._channels and self._channels[1])
         coverage = checks.real("coverage", coverage, 0, 1, "()")
-        out = np.empty((len(x), 2, *x.shape[1:]))
+        out = np.empty((len(x), 3, *x.shape[1:]))
         if len(x):
             inputs = self._side_inputs(known, len(x))
             loop = self._running(inputs.shape[1], checks.width(x)).loop
@@ -115,8 +139,8 @@ class Predictor(Model):
                 self._run(inputs, x, out, len(x), LEARN if learn else FROZEN)
             finally:
                 loop.coverage = 0.0
-        forecasts, widths = out[:, 0].copy(), out[:, 1]
-        return forecasts, forecasts - widths, forecasts + widths
+        forecasts, low, high = np.ascontiguousarray(out.swapaxes(0, 1))
+        return forecasts, low, high
 
     @locked
     def interval(self, coverage: float = 0.9) -> tuple[Any, Any]:
@@ -133,18 +157,20 @@ class Predictor(Model):
 
     @locked
     def forecast(self, count: int, known: ArrayLike | None = None) -> Floats:
-        """x(k+1), ..., x(k+count), by feeding forecasts back. It changes no state.
+        """x(k+1), ..., x(k+count), from the newest sample. That at the horizon is what `step` returned.
 
-        The first `horizon` have been issued already. A model with side inputs needs `known` for the rest:
-        a row for each time from k+horizon+1 to k+count.
+        It changes no state. A model with side inputs needs `known` for the steps past the horizon: a row for each
+        time from k+horizon+1 to k+count.
         """
-        count = checks.whole("count", count, 0, MAX_FORECAST)
-        if self._loop is None:
-            raise ValueError("there is nothing to forecast from: give it samples with step, process or fit first")
-        out, further = self._loop.pending_forecasts(), count - self.horizon
-        if further > 0:
-            out = np.concatenate([out, self._run_free(self._loop, self._side_inputs(known, further))])
-        return out[:count, 0] if out.shape[1] == 1 else out[:count]
+        return self._path(count, known, 0.0)[0]
+
+    @locked
+    def forecast_with_interval(
+        self, count: int, coverage: float = 0.9, known: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """`forecast`, and the low and high ends of an interval for each step."""
+        path, low, high = self._path(count, known, checks.real("coverage", coverage, 0, 1, "()"))
+        return path, low, high
 
     @locked
     def fit(self, x: Any, known: Any = None, **options: Any) -> Self:
@@ -153,7 +179,38 @@ class Predictor(Model):
         `known` is as for `process`. Each recording starts at the same phase of the season. The options are those
         of `adaptive.batch.Options`.
         """
-        return self._fit(*self._recordings(x, known), False, options)
+        recordings, lags = self._recordings(x, known)
+        before = copy.deepcopy(self)
+        self._fit(recordings, lags, False, options)
+        if self.combine:
+            assert self._loop
+            self._loop.take_scores(before._held_out(recordings, lags, options) or self._loop)
+        return self
+
+    @locked
+    def reset(self, position: int = 0) -> None:
+        """Start a new recording: empty the delay lines, and keep what was learnt. It begins at this `position`."""
+        position = checks.whole("position", position, 0, MAX_POSITION)
+        if position and not self._loop:
+            raise ValueError("a predictor counts its seasons from the first sample that it is given; give it one first")
+        super().reset()
+        if self._loop:
+            self._loop.started -= position
+
+    @property
+    @locked
+    def issued(self) -> Floats:
+        """What `step` returned for each of the next `horizon` samples. Where it has not, the last value stands in."""
+        if self._loop is None:
+            return np.full(self.horizon, np.nan)
+        forecasts = np.roll(self._loop.issued, -self._loop.due, axis=0)
+        forecasts[: self.horizon - self._loop.pending] = self._loop.last
+        return forecasts[:, 0] if self._loop.outputs == 1 else forecasts
+
+    @property
+    def position(self) -> int:
+        """That of the next sample in its recording, from 0: it sets the phase of the seasons."""
+        return self._loop.position if self._loop else 0
 
     @property
     @locked
@@ -175,31 +232,65 @@ class Predictor(Model):
         self._omitted = 0.0 if plain else ()
         return self._first_step(self._running(inputs.size, x.size), np.zeros(()) if plain else inputs, x, mode)
 
-    def _run_free(self, loop: Prediction, inputs: Floats) -> Floats:
-        """What follows the pending forecasts, for each row of `inputs`. Where it would stray, it is steadied."""
-        count, spare = len(inputs), loop.copy()
-        probe = inputs[np.arange(PROBE).clip(max=count - 1)] if loop.kept and count < PROBE else inputs
-        out = np.full((len(probe), loop.outputs), np.nan)
-        runner = self._running(loop.inputs, loop.outputs).on(spare)
-        done = pieces.run(runner.block, self._work[FREE], probe, out, out, len(out), FREE)
-        if loop.kept and (plausible := loop.in_range(out)) < len(out):
-            past, issued = loop.latest_frames(), loop.pending_forecasts()
-            for steadied in steadied_runs(self.twin, self.lags, past, issued, out[: plausible // 2], inputs):
-                if loop.in_range(steadied) == count:
-                    return steadied
-        if done < count:
-            raise runaway(FREE)
-        return out[:count]
+    def _held_out(self, recordings: list[Recording], lags: list[list[int]], options: dict[str, Any]) -> Loop | None:
+        """A loop that has streamed the recordings with a twin that was fitted without their end. None if too short.
 
-    def _recordings(self, x: Any, known: Any = None) -> tuple[list[tuple[Floats, Floats]], list[list[int]]]:
-        """The side inputs and series of each recording, and the lags of their channels from the forecast's time."""
+        A twin's errors on its own training data would earn it the whole combination, and too narrow an interval.
+        """
+        *earlier, (x, y) = recordings
+        cut = len(x) - min(round(HELD_OUT * sum(len(own) for own, _ in recordings)), len(x) // 2, REHEARSAL // 2)
+        brief = options | {"effort": options.get("effort", 1) / 4, "prune": False, "progress": False}
+        try:
+            self._fit([*earlier, (x[:cut], y[:cut])], lags, False, brief)
+        except ValueError:
+            return None
+        loop = self._connect(x.shape[1], y.shape[1], self._start)
+        later = np.cumsum([0, *(len(own) for own, _ in recordings[:0:-1])])[::-1]
+        for recording in itertools.compress(recordings, later < REHEARSAL):
+            loop.empty()
+            self._rehearse(loop, *recording)
+        return loop
+
+    def _path(self, count: int, known: ArrayLike | None, coverage: float) -> Floats:
+        """The forecasts and, with a `coverage`, the low and the high ends: (3, count) or (3, count, series)."""
+        count, loop, horizon = checks.whole("count", count, 0, MAX_FORECAST), self._loop, self.horizon
+        if loop is None:
+            raise ValueError("there is nothing to forecast from: give it samples with step, process or fit first")
+        out, traced = np.empty((loop.outputs, count, 3)), min(count, horizon) if loop.paths[0].samples else 0
+        for path, own in zip(loop.paths, out, strict=True) if traced else ():
+            path.bind(Path.trace, REAL, INT, FLOATS)(coverage, traced, own)
+        if count > traced and not (count == horizon == loop.pending == 1):
+            out[:, traced:] = self._backtested(loop, count, known, coverage)[:, traced:]
+        if count >= horizon and loop.pending:
+            out[:, horizon - 1, 0] = loop.issued[loop.due - 1]
+            if coverage:
+                out[:, horizon - 1, 1], out[:, horizon - 1, 2] = self.interval(coverage)
+        return np.ascontiguousarray(out[0].T if loop.outputs == 1 else out.T)
+
+    def _backtested(self, loop: Prediction, count: int, known: ArrayLike | None, coverage: float) -> Floats:
+        """The twin is wired to the latest frames, and to side inputs for twice as far as they are needed."""
+        earlier, past = np.hsplit(loop.latest_frames(), [loop.known])
+        later = self._side_inputs(known, count - self.horizon) if count > self.horizon else np.empty((0, loop.inputs))
+        known, series = (
+            np.pad(own, ((0, len(past) + 2 * count - len(own)), (0, 0)), "edge")
+            for own in (np.r_[earlier, later[:, : loop.known]], past)
+        )
+        inputs = self._side_inputs(known if loop.known else None, len(known), loop.position - len(past))
+        twin = Twin(self.twin._function.copy(), self._target_lags(loop.inputs, loop.outputs), np.c_[inputs, series])
+        return backtest.path(loop, twin, past, self.seasons, count, coverage)
+
+    def _recordings(self, x: Any, known: Any = None) -> tuple[list[Recording], list[list[int]]]:
+        """The side inputs and series of each recording, and the lags of their channels."""
         series = several("x", x, self._channels and self._channels[1])
         sides = [None] * len(series) if known is None else several("known", known, None)
         if len(sides) != len(series):
             raise ValueError(f"known must have an array for each of the {len(series)} in x; got {len(sides)}")
         inputs = [self._side_inputs(side, len(block), 0) for side, block in zip(sides, series, strict=True)]
-        lags = [[lag + self.horizon for lag in own] for own in self._lags(inputs[0].shape[1], series[0].shape[1])]
-        return list(zip(inputs, series, strict=True)), lags
+        return list(zip(inputs, series, strict=True)), self._target_lags(inputs[0].shape[1], series[0].shape[1])
+
+    def _target_lags(self, inputs: int, outputs: int) -> list[list[int]]:
+        """Those of each channel, counted from the time that is forecast."""
+        return [[lag + self.horizon for lag in own] for own in self._lags(inputs, outputs)]
 
     def _side_inputs(self, known: ArrayLike | None, count: int, position: int | None = None) -> Floats:
         """The loop's inputs for `count` samples from `position` on: `known`, and then each season's phase."""
@@ -211,8 +302,7 @@ class Predictor(Model):
         inputs = inputs if inputs.ndim == 2 else inputs[:, None]
         if not self.seasons:
             return inputs
-        if position is None:
-            position = self._loop.position if self._loop else 0
+        position = self.position if position is None else position
         times = np.arange(position + self.horizon, position + self.horizon + count)
         return np.concatenate([inputs, *(_phases(period).take(times % period, axis=0) for period in self.seasons)], 1)
 
@@ -243,11 +333,12 @@ class Predictor(Model):
         return network
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
-        sharp = network.fitted or not network.rule.first_order  # enough to be unstable on its own forecasts
-        kept = PAST if sharp and not network.shape.context else 0
-        past = np.full((kept, inputs + outputs), np.nan)
-        fields = Prediction.fields(self.horizon, self.copy_every, network._function, network.fitted, past)
-        return network._wire(Prediction, self._lags(inputs, outputs), **fields)
+        costly = network.shape.hidden and (network.fitted or not network.rule.first_order)
+        kept = max(LONG_PAST if costly or self.combine else SHORT_PAST, 4 * (self.horizon + max(self.lags)))
+        past = np.full((1 << (kept - 1).bit_length(), inputs - 2 * len(self.seasons) + outputs), np.nan)
+        path = Path.build(self.lags[: self._taps], self.horizon, self.seasons) if self.combine else NoPath()
+        fields = Prediction.fields(self.horizon, self.seasons, self.copy_every, network._function, past, path)
+        return network._wire(Prediction, self._lags(inputs, outputs), twin_ready=network.fitted, **fields)
 
 
 @lru_cache(16)

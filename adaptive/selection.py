@@ -12,9 +12,11 @@ from streams import checks
 from streams.alignment import EXCERPT, bulk_delay, shift_for
 from streams.checks import Floats, Taps
 
+from .batch import Options
 from .identifier import Identifier
 from .network import Hidden, Network
 from .predictor import Predictor
+from .structure import search
 
 M = TypeVar("M", Identifier, Predictor, Network)
 
@@ -28,13 +30,14 @@ def cross_validate(model: M, x: Any, y: Any = None, *, folds: int = 4, **options
     """The mean squared errors, over the target's variance, on `folds` spans that make up the record's second half.
 
     For each span a model like `model` is fitted to all that came before, and then frozen; with feedback, it runs
-    free. `x`, `y` and the options are as for `fit`, so a predictor's `y` is `known`. `model` is left as it is.
+    free. A predictor is scored on its network alone. `x`, `y` and the options are as for `fit`, so a predictor's `y` is `known`. `model` is left as it is.
     """
     recordings = model._recordings(x, y)[0]
     if len(recordings) > 1:
         raise ValueError(f"cross validation takes one recording; got {len(recordings)}")
     if isinstance(model, Identifier) and model.delay < 0:  # advance the input once, and not within each span
         model, (x, y) = like(model, delay=0), recordings[0]
+    model = like(model, combine=False) if isinstance(model, Predictor) else model
     x, y, targets = checks.frames("x", x), y if y is None else checks.frames("y", y), recordings[0][1]
     folds = checks.whole("folds", folds, 1, max(1, len(x) // 4))
     edges, errors = np.linspace(len(x) // 2, len(x), folds + 1).astype(int), list[float]()
@@ -65,7 +68,8 @@ def choose(
     """A model like `model`, fitted, with the best combination of the sizes listed.
 
     `by` is "validation", for `cross_validate`, or "fpe", for the final prediction error one step ahead, which
-    takes one fit of each. The scores are in the result's `history["candidates"]`.
+    takes one fit of each. With no lists, a predictor's taps and hidden units are searched for, unless it was given
+    its own. The scores are in the result's `history["candidates"]`.
     """
     checks.one_of("by", by, ("validation", "fpe"))
     listed = {}
@@ -74,6 +78,8 @@ def choose(
             raise ValueError(f"{name} must list the sizes to try, such as [2, 4, 8]; got {values!r}")
         if values := list(values):
             listed[checks.one_of(f"a size of a {type(model).__name__}", name, model.settings)] = values
+    if not listed and isinstance(model, Predictor) and options.get("method") != "cascade":
+        return _searched(model, x, y, options)
     checks.whole("the number of combinations", int(np.prod(list(map(len, listed.values())))), 1, MAX_CANDIDATES)
     sizes = [dict(zip(listed, values, strict=True)) for values in itertools.product(*listed.values())]
     candidates = [like(model, **size) for size in sizes]
@@ -93,6 +99,16 @@ def choose(
         {name: one.settings[name] for name in listed} | {by: score if score < np.inf else None}
         for one, score in zip(candidates, scores, strict=True)
     ]
+    return chosen
+
+
+def _searched(model: Predictor, x: Any, known: Any, options: dict[str, Any]) -> Predictor:
+    Options.named(options)  # or else the search would take a bad option for a record that is too short
+    longest = max(model._recordings(x, known)[0], key=lambda recording: len(recording[1]))
+    tell = _part(options, 0, 2).get("progress")
+    tried = search(model, *longest, options, tell if callable(tell) else lambda _: None)
+    chosen = like(model, **min(tried, key=lambda trial: trial[1])[0]).fit(x, known, **_part(options, 1, 2))
+    chosen.history["candidates"] = [sizes | {"validation": score if score < np.inf else None} for sizes, score in tried]
     return chosen
 
 
@@ -165,4 +181,4 @@ def _estimates(model: Identifier | Predictor | Network, x: Floats, y: Floats | N
         return model(x)
     if isinstance(model, Identifier):
         return model.process(x)
-    return np.concatenate([model.forecast(model.horizon), model.process(x, y, learn=False)], axis=None)[: x.size]
+    return np.concatenate([model.issued, model.process(x, y, learn=False)], axis=None)[: x.size]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streams import arrow as pa
-from streams.stamps import DAY, HOUR, MINUTE, WEEK
+from streams.stamps import DAY, HOUR, MINUTE, MONTH, WEEK
 from streams.steps import JITTER, astray, month_of, months_in, start_of, usual_step
 
 if TYPE_CHECKING:
@@ -55,8 +55,7 @@ class Clock:
         """The rows of the next block that come late for their place in the season, and by how many rows."""
         self.follow(stamps)
         last, self._last, resumes, self._resumes = self._last, stamps[-1], self._resumes, False
-        span = self._season * (self.step or 0)
-        cycle = next((cycle for cycle in _CYCLES if abs(span - cycle) < 0.02 * cycle), None)
+        cycle = _cycle_of(self._season * (self.step or 0))
         if not (cycle and self._timeline.spelling.dated):
             return {}
         delays = np.nan_to_num(np.diff(stamps, prepend=last) * self._season / cycle - 1)
@@ -88,6 +87,18 @@ class Clock:
             for row, cell in zip(np.flatnonzero(known), spelt if column in columns else (), strict=False):
                 times[row][columns.index(column)] = cell
         return times
+
+
+def rows_between(earlier: float, later: float, step: float, seasons: Sequence[int]) -> int | None:
+    """How many rows lie from one stamp to another. None unless a season says that they come round the clock."""
+    for season in sorted(seasons, reverse=True):
+        if cycle := _cycle_of(season * step, (*_CYCLES, 12 * MONTH)):
+            return round((later - earlier) / (cycle / season if cycle <= WEEK or months_in(step) else step))
+    return None
+
+
+def _cycle_of(span: float, cycles: Sequence[float] = _CYCLES) -> float | None:
+    return next((cycle for cycle in cycles if abs(span - cycle) < 0.02 * cycle), None)
 
 
 def _months_later(stamp: float, months: np.ndarray) -> np.ndarray:

@@ -11,13 +11,14 @@ ROOT = Path(adaptive.__file__).parent.parent
 ROWS = [
     "streams",
     "contents description provenance migration",
-    *(f"kernels.{name}" for name in ("language", "network", "rules", "passes", "loops")),
+    *(f"kernels.{name}" for name in ("language", "network", "rules", "passes")),
+    "kernels.loops kernels.paths",
     "kernels.cancellers kernels.live kernels.bank",
     "pieces storage rules weights",
     "batch",
     "network",
-    "steadying model identifier predictor",
-    "classifier canceller echo hum bank selection live export",
+    "backtest model identifier predictor",
+    "classifier canceller echo hum bank structure selection live export",
     "cli __main__",
 ]
 ROW_OF = {name: row for row, names in enumerate(ROWS) for name in names.split()}

@@ -22,8 +22,9 @@ def write_log(name, rows, time=HOURS):
 
 def forecasts(rows):
     """From the library, with NaN for the rows left out: the forecast of each row, and of the three after the last."""
-    issued = Predictor(horizon=3, season=24, hidden=0, rule="rls").process(np.where(np.isin(ROWS, rows), LEVEL, np.nan))
-    return np.append([np.nan] * 3, issued)[[*rows, 400, 401, 402]]
+    model = Predictor(horizon=3, season=24, hidden=0, rule="rls")
+    issued = model.process(np.where(np.isin(ROWS, rows), LEVEL, np.nan))
+    return np.r_[[np.nan] * 3, issued[:-3], model.forecast(3)][[*rows, 400, 401, 402]]
 
 
 def test_rows_left_out_are_missing_samples_and_the_future_has_its_times(command):

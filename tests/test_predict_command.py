@@ -24,8 +24,10 @@ def test_the_defaults_are_the_librarys_and_the_report_is_right_to_the_sample(com
     assert load("m.npz").settings == model.settings
     np.testing.assert_array_equal(table["sample"], np.arange(3007))
     np.testing.assert_array_equal(table["actual"], np.append(x, [np.nan] * 6))
-    np.testing.assert_array_equal(table["forecast"], np.append([np.nan] * 6, forecasts))
-    np.testing.assert_array_equal([table["low"][-2000:], table["high"][-2000:]], [low[-2000:], high[-2000:]])
+    columns = np.array([table["forecast"], table["low"], table["high"]])
+    np.testing.assert_array_equal(columns[0, :-6], np.append([np.nan] * 6, forecasts[:-6]))
+    np.testing.assert_array_equal(columns[1:, -2000:-6], [low[-2000:-6], high[-2000:-6]])
+    np.testing.assert_array_equal(columns[:, -6:], model.forecast_with_interval(6, 0.9))
     linear = Predictor(horizon=6, hidden=0, rule="rls").process(x)
     scores = [decibels(x[1500:] - guess[1494:-6], x[1500:]) for guess in (forecasts, x, linear)]
     assert [report["nmse_db"], *report["baselines"].values()] == pytest.approx(scores)
@@ -116,11 +118,13 @@ def test_a_model_from_the_library_carries_on_is_applied_and_is_described(command
     model.save("m.npz")
     write_table("rest.csv", x=x[600:])
     command("predict rest.csv --load m.npz --taps 8 --rule rls:forgetting=0.99 -o out.csv")
-    np.testing.assert_array_equal(read_table("out.csv")["forecast"], np.append(earlier[-3:], model.process(x[600:])))
+    expected = np.r_[earlier[-3:], model.process(x[600:])[:-3], model.forecast(3)]
+    np.testing.assert_array_equal(read_table("out.csv")["forecast"], expected)
     command("apply m.npz rest.csv -o frozen.csv")
     frozen = load("m.npz")
     frozen.reset()
-    np.testing.assert_array_equal(read_table("frozen.csv")["forecast"][3:], frozen.process(x[600:], learn=False))
+    expected = np.r_[frozen.process(x[600:], learn=False)[:-3], frozen.forecast(3)]
+    np.testing.assert_array_equal(read_table("frozen.csv")["forecast"][3:], expected)
     assert command.report("info m.npz").items() >= {"kind": "Predictor", "taps": 8, "samples": 600}.items()
     assert "forgetting=0.99" in command("info m.npz")[0]
     assert "taps is 8 there, not 4" in command.refusal("predict rest.csv --load m.npz --taps 4")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from .cascade import cascade
@@ -16,8 +15,6 @@ from .runs import FreeRunCost, RecurrentCost
 from .training import train
 
 FREE_RUN = 1024
-STABILISING = 16  # times that a forecast is fed back, in a run that stabilises a forecaster
-RUNAWAY = 5.0  # a cost for each error; a run that is uncorrelated with the signal, at its power, has 1
 SHORT_RUN = 32  # a model that is unstable in a long run still has a useful gradient in a short one
 
 
@@ -46,34 +43,13 @@ def fit(
         return minimise(network, [through_time, *refinement], options)
     cost = Cost(shape, record)
     free_runs = [FreeRunCost(shape, record, steps, cost.meter, steps // 16) for steps in runs]
-    network = minimise(network, [cost, *free_runs], options)
-    by_default = (options.method, options.free_run, options.iterations) == ("lm", None, None)
-    forecaster = not simulator and any(record.fed)
-    return _stabilised(network, cost, options) if by_default and forecaster and shape.hidden else network
+    return minimise(network, [cost, *free_runs], options)
 
 
 # On matrices this small, BLAS threads cost more than they gain, and would make the result depend on the cores.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def minimise(network: Parameters, costs: list[Cost], options: Options) -> Parameters:
     return (cascade if options.method == "cascade" else train)(network, costs, options)
-
-
-def _stabilised(network: Parameters, cost: Cost, options: Options) -> Parameters:
-    """Refine an unstable forecaster on short free runs. Keep that if it is stable, at under 4 times the error."""
-    shape, record = network.shape, cost.record
-    long, last = FreeRunCost(shape, record, 2 * FREE_RUN), record.examples[-2 * FREE_RUN :]
-    trials = [long.on(last[start:]) for start in np.linspace(0, len(last) // 2, 24, dtype=int)]  # few starts diverge
-
-    def is_stable(candidate: Parameters) -> bool:
-        return all(trial.value(candidate.weights) < RUNAWAY * trial.count for trial in trials)
-
-    if is_stable(network):
-        return network
-    steps = min(STABILISING * min(record.lags[-1]), FREE_RUN)
-    brief = Options(effort=options.effort / 4, decay=options.decay, resume=True, progress=False)
-    refined = minimise(network, [FreeRunCost(shape, record, steps)], brief)
-    cheap = cost.value(refined.weights) < 4 * cost.value(network.weights)
-    return refined if cheap and is_stable(refined) else network
 
 
 def _runs(record: Record, simulator: bool, options: Options) -> list[int]:

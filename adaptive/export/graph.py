@@ -1,6 +1,8 @@
 """A model's network as an ONNX graph, from rows of taps to outputs, both in the user's units."""
 
 import json
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from streams.checks import Floats
 
 from ..description import Description, Units
 from ..kernels.network.recurrent import CEILING
-from .lines import lines_of
+from .lines import Line, lines_of
 from .source import rounded
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes of small boards
@@ -21,7 +23,7 @@ ACTIVATIONS = {"tanh": "Tanh", "sigmoid": "Sigmoid", "sign": "Sign", "relu": "Re
 
 class Nodes:
     def __init__(self, dtype: str) -> None:
-        self.dtype = dtype
+        self.dtype, self.kind = dtype, helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
@@ -33,7 +35,11 @@ class Nodes:
         return name
 
     def port(self, name: str, width: int) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype)), ["n", width])
+        return helper.make_tensor_value_info(name, self.kind, ["n", width])
+
+    def columns(self, columns: ArrayLike, of: str = "rows") -> str:
+        indices = self.add("Constant", value=numpy_helper.from_array(np.asarray(columns, np.int64)))
+        return self.add("Gather", of, indices, axis=1)
 
     def _constant(self, values: ArrayLike) -> str:
         self.constants.append(numpy_helper.from_array(rounded(values, self.dtype), f"constant{len(self.constants)}"))
@@ -42,8 +48,13 @@ class Nodes:
 
 def graph(model: Description, dtype: str) -> onnx.ModelProto:
     nodes, weights, units, context = Nodes(dtype), model.weights, model.units, model.context.size
-    inputs, outputs = [nodes.port("rows", model.sizes[0])], [nodes.port("outputs", model.sizes[-1])]
-    row = _scaled(nodes, "rows", units)
+    lines = _lines(model)
+    inputs = [nodes.port("rows", sum(line.columns.size for line in lines))]
+    outputs, row = [nodes.port("outputs", model.sizes[-1])], "rows"
+    if model.combinations:  # the network's taps come first in each channel
+        own = zip(lines, lines_of(model), strict=True)
+        row = nodes.columns(np.concatenate([line.columns[:, : len(taps.lags)] for line, taps in own], axis=None))
+    row = _scaled(nodes, row, units)
     if context:  # one step: the caller carries the context from each row to the next
         inputs.append(nodes.port("context", context))
         outputs.append(nodes.port("next_context", context))
@@ -60,9 +71,11 @@ def graph(model: Description, dtype: str) -> onnx.ModelProto:
     summed = nodes.add("Gemm", row, weights["A"], weights["c"], transB=1)
     if model.hidden:
         summed = nodes.add("Gemm", below, weights["V"], summed, transB=1)
-    nodes.add("Add", nodes.add("Mul", summed, units.output_scale), units.output_centre, name="outputs")
+    summed = nodes.add("Add", nodes.add("Mul", summed, units.output_scale), units.output_centre)
+    series = [_combined(nodes, model, lines, summed, output) for output in range(len(model.combinations))]
+    nodes.add("Concat", *series or [summed], axis=1, name="outputs")
 
-    parts = [f"{line.channels} channel(s) of {line.name}, each at the lags {line.lags}" for line in lines_of(model)]
+    parts = [f"{line.channels} channel(s) of {line.name}, each at the lags {line.lags}" for line in lines]
     result = helper.make_model(
         helper.make_graph(nodes.nodes, "network", inputs, outputs, nodes.constants),
         doc_string=f"The caller keeps the delay lines. Each of `rows` holds {'; then '.join(parts)}.",
@@ -74,8 +87,57 @@ def graph(model: Description, dtype: str) -> onnx.ModelProto:
     return result
 
 
+def _lines(model: Description) -> list[Line]:
+    """The network's, with any further lags of the series that a combination needs."""
+    further = model.combinations[0].lags if model.combinations else []
+    return lines_of(replace(model, target_lags=[list(dict.fromkeys(own + further)) for own in model.target_lags]))
+
+
+def _combined(nodes: Nodes, model: Description, lines: list[Line], network: str, output: int) -> str:
+    """One series' `Combination`, worked out as a change from its newest sample so that an offset loses nothing."""
+    own, line, add = model.combinations[output], lines[-1], nodes.add
+    columns = line.columns[output, [line.lags.index(lag) for lag in own.lags]]
+    taps = nodes.columns(columns)
+    taps = add(
+        "Where", add("Less", add("Abs", taps), np.finfo(nodes.dtype).max), taps, model.units.output_centre[output]
+    )
+    newest, centre = nodes.columns([0], taps), model.units.output_centre[output]
+    rest = 1 - own.share - own.weights.sum()  # the share of the mean, which is in the offsets
+    terms = [
+        add("Mul", add("Sub", nodes.columns([output], network), newest), own.share),
+        add("MatMul", add("Sub", taps, newest), own.weights[:, None]),
+        add("Mul", add("Sub", centre, newest), rest),
+    ]
+    for number, table in enumerate(own.offsets):
+        table = table - (number == 0) * rest * centre
+        terms.append(
+            add("Gather", table, _phase(nodes, model, len(table))) if model.seasons else add("Identity", table)
+        )
+    forecast = add("Add", newest, reduce(partial(add, "Add"), terms))
+    ends = [
+        add(pick, add(f"Reduce{pick}", taps, axes=[1]), seen)
+        for pick, seen in zip(("Min", "Max"), own.seen, strict=True)
+    ]
+    width, largest = add("Sub", ends[1], ends[0]), np.finfo(nodes.dtype).max
+    for end, margin, limit, sign in zip(ends, own.margins, own.limits.clip(-largest, largest), (-1, 1), strict=True):
+        keep, within = ("Min", "LessOrEqual") if sign > 0 else ("Max", "GreaterOrEqual")
+        forecast = add(keep, forecast, add("Add", end, add("Mul", width, sign * margin)))
+        forecast = add("Where", add(within, end, limit), add(keep, forecast, limit), forecast)
+    return forecast
+
+
+def _phase(nodes: Nodes, model: Description, period: int) -> str:
+    """That of a season, as a whole number, from its sine and cosine in the row."""
+    add, first = nodes.add, len(model.input_lags) - 2 * (len(model.seasons) - model.seasons.index(period))
+    sine, cosine, kind = nodes.columns([first]), nodes.columns([first + 1]), nodes.kind
+    angle = add("Atan", add("Cast", add("Div", sine, cosine), to=onnx.TensorProto.FLOAT))  # runtimes lack a double one
+    angle = add("Add", add("Cast", angle, to=kind), add("Where", add("Less", cosine, 0.0), np.pi, 0.0))
+    # It is from a quarter turn below 0, and a negative index counts from the end.
+    return add("Cast", add("Round", add("Mul", angle, period / (2 * np.pi))), to=onnx.TensorProto.INT64)
+
+
 def _metadata(model: Description) -> dict[str, Any]:
-    row = [{"signal": line.name, "channels": line.channels, "lags": line.lags} for line in lines_of(model)]
+    row = [{"signal": line.name, "channels": line.channels, "lags": line.lags} for line in _lines(model)]
     optional: dict[str, Any] = {"inputs": model.input_names, "targets": model.target_names, "rate": model.rate}
     optional |= {"advance": max(-model.delay, 0), "context": model.context.tolist()}
     given = {key: value for key, value in optional.items() if value}

@@ -9,6 +9,7 @@ from streams.checks import Floats
 from ..description import Description
 from ..kernels.loops.scaling import HUGE
 from ..kernels.network.recurrent import CEILING
+from .combination import combine
 from .lines import Line, lines_of
 from .source import Source, harmless, identifier, indented, loop
 
@@ -207,6 +208,7 @@ def _prediction(source: Source, model: Description) -> None:
     known = side[0].channels - 2 * len(model.seasons) if side else 0
     body = _side_inputs(source, model, known) if side else []
     body += _series(source, model, series)
+    body += [f"s->phase[{at}] = (s->phase[{at}] + 1) % {period};" for at, period in enumerate(model.seasons)]
     comment = f"Take x(k), and forecast x(k+{model.horizon})." + " The known inputs are for that time." * bool(known)
     _step(source, comment, {"x": series.channels, "known": known}, series.channels, body)
 
@@ -214,11 +216,10 @@ def _prediction(source: Source, model: Description) -> None:
 def _side_inputs(source: Source, model: Description, known: int) -> list[str]:
     """The known inputs, and then a sine and a cosine of each season's phase."""
     values = ["known"] if known == 1 else [f"known[{channel}]" for channel in range(known)]
-    turns, settings = [], []
+    settings = []
     for number, period in enumerate(model.seasons):
         phase = f"s->phase[{number}]"
         values += [f"{wave}({2 * math.pi / period!r} * (double){phase})" for wave in ("sin", "cos")]
-        turns.append(f"{phase} = ({phase} + 1) % {period};")
         settings.append(f"{phase} = (long)((k + {model.horizon}) % {period});")
     if model.seasons:
         source.fields.append(f"long phase[{len(model.seasons)}];")
@@ -226,7 +227,7 @@ def _side_inputs(source: Source, model: Description, known: int) -> list[str]:
         comment = "Say that the next sample is number k, counted like those of the training record, from 0."
         source.function(comment, "void $_set_clock($_state *s, unsigned long long k)", settings)
     listed = indented([f"{value}," for value in values])
-    return [f"const double side[{len(values)}] = {{\n{listed}\n}};", "$_push_known(s, side);", *turns]
+    return [f"const double side[{len(values)}] = {{\n{listed}\n}};", "$_push_known(s, side);"]
 
 
 def _series(source: Source, model: Description, line: Line) -> list[str]:
@@ -250,6 +251,7 @@ def _series(source: Source, model: Description, line: Line) -> list[str]:
         ),
         "$_push_x(s, taken);",
         "$_answer(s, out);",
+        *combine(source, model),
         loop("c", channels, "s->issued[s->due][c] = out[c];"),
         f"s->due = (s->due + 1) % {horizon};",
         f"s->pending += s->pending < {horizon};",

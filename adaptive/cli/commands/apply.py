@@ -15,7 +15,7 @@ from adaptive.cli.report import Report
 from adaptive.cli.tasks import Task
 from adaptive.cli.tasks.cancelling import Cancelling
 from adaptive.cli.tasks.estimating import Estimating
-from adaptive.cli.tasks.forecasting import Forecasting
+from adaptive.cli.tasks.forecasting import Forecasting, first_position
 from streams.source import Source
 
 
@@ -41,15 +41,15 @@ class Apply(KnownInputs, Job):
 
     def task(self, sources: list[Source]) -> Task:
         model = self.model.saved("Predictor", "Identifier", banks=True)
-        model.reset()
         if "horizon" in model.settings:
             if self.target or sources[1:]:
                 raise ValueError(f"{self.model.load} is a predictor, whose target is its own input; give no other")
             recording = series_of(sources[0], model, self.input, self.known)
+            timed = not self.reading.ignore_time
+            model.reset(first_position(model, recording) if timed else 0)
             model = banked(model, recording, self.series)
-            return Forecasting(
-                model, recording, learn=False, known_ahead=self.known_ahead, timed=not self.reading.ignore_time
-            )
+            return Forecasting(model, recording, learn=False, known_ahead=self.known_ahead, timed=timed)
+        model.reset()
         if sources[1:]:
             recording = system_of(sources, model, self.input, self.target, self.trim)
         else:

@@ -49,8 +49,8 @@ class Training:
     try_hidden: str | None = None
     """Choose among these numbers of hidden units: 0,4,8."""
 
-    def apply(self, model: Any, xs: list[np.ndarray], ys: list[np.ndarray] | None) -> Any:
-        """The fitted model."""
+    def apply(self, model: Any, xs: list[np.ndarray], ys: list[np.ndarray] | None, unsized: bool = False) -> Any:
+        """The fitted model. If it is `unsized`, its sizes are searched for."""
         options = {name: value for name, value in vars(self).items() if value is not None}
         sizes = {
             name: np.atleast_1d(counts(f"--try-{name}", options.pop(f"try_{name}"))).tolist()
@@ -60,7 +60,7 @@ class Training:
         with progress("fitting", 100, "%") as tell:
             options["progress"] = lambda share: tell(100 * share)
             if not sizes:
-                return model.fit(xs, ys, **options)
+                return adaptive.choose(model, xs, ys, **options) if unsized else model.fit(xs, ys, **options)
             if len(xs) > 1:
                 raise ValueError(f"--try-taps and --try-hidden take one recording; got {len(xs)}")
             return adaptive.choose(model, xs[0], ys and ys[0], **sizes, **options)
@@ -123,11 +123,9 @@ class Fit(Forecast, System, Job):
         model = self.predictor(self.model, saved, [] if self.reading.ignore_time else recordings)
         known, series = _arrays(model, [one if self.reading.ignore_time else clocked(model, one) for one in recordings])
         if recordings[0].inputs:  # a row's known values are for itself
-            model = self.training.apply(
-                model, [y[: -model.horizon] for y in series], [x[model.horizon :] for x in known]
-            )
-        else:
-            model = self.training.apply(model, series, None)
+            series, known = [y[: -model.horizon] for y in series], [x[model.horizon :] for x in known]
+        unsized = not saved and self.model.taps is None and self.model.hidden is None
+        model = self.training.apply(model, series, known if recordings[0].inputs else None, unsized)
         return model, Forecasting(copy.deepcopy(model), recordings[-1], learn=False, timed=not self.reading.ignore_time)
 
     def _go_in_pairs(self, sources: list[Source]) -> bool:
@@ -208,6 +206,11 @@ def _inherit_provenance(model: Any, task: Task) -> None:
 def _findings(model: Any) -> list[str]:
     history = model.history
     lines = ["These errors are on the record that it was fitted to; new data may give more."]
+    if tried := history.get("candidates"):
+        taps, hidden = (
+            ",".join(map(str, np.ravel(size))) for size in (model.settings["taps"], model.network.shape.hidden or 0)
+        )
+        lines.append(f"The best of {len(tried)} sizes on held-out data was --taps {taps} --hidden {hidden}.")
     if checked := [at for at, error in enumerate(history["validation"]) if error is not None]:
         stage = history["stage"][checked[-1]]
         least = min(history["validation"][at] for at in checked if history["stage"][at] == stage)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,9 +13,11 @@ from adaptive.cli.report import LAST_SEASON, LAST_VALUE, Report, counted, define
 from adaptive.cli.tasks import Outcome, Task
 from adaptive.cli.tasks.baselines import Fifo, LinearBaseline
 from streams.bookmark import Bookmark
-from streams.clock import Clock, table_of
+from streams.clock import Clock, rows_between, table_of
 from streams.recording import Pair, Recording
 from streams.steps import JITTER, in_words
+
+_MOST_HELD = 2**16  # empty rows
 
 
 def clocked(model: Any, recording: Recording, **earlier: Any) -> Recording:
@@ -25,15 +27,26 @@ def clocked(model: Any, recording: Recording, **earlier: Any) -> Recording:
     return replace(recording, clock=Clock(recording.timeline, math.lcm(*model.seasons or [0]), **earlier))
 
 
+def first_position(model: Any, recording: Recording) -> int:
+    """Where a dated recording begins in the model's seasons, by the time of the last row that the model saw; or 0."""
+    held = model.provenance.place
+    place = held.get("place", {}) if held.get("samples") == model.samples else {}
+    last, step = Bookmark(recording, place).last, place.get("step")
+    if last is None or not step:
+        return 0
+    first = next((pair.stamps for pair in recording.pairs() if pair), None)
+    rows = rows_between(last, first[0], step, model.seasons) if first is not None and np.isfinite(first[0]) else None
+    return 0 if rows is None else (model.position + len(held["series"]) - 1 + rows) % math.lcm(*model.seasons)
+
+
 def _saw_no_series(model: Any) -> bool:
     """`missing` counts the gaps in known inputs too, so only an empty range of the series settles it."""
     return model.missing >= model.samples and bool(np.isinf(model.description.target_range).all())
 
 
-def _margin(model: Any, coverage: float) -> np.ndarray:
-    """Half the width of the interval around each series' latest forecast; NaN while it is unbounded."""
-    low, high = np.reshape(model.interval(coverage), (2, -1))
-    return np.where(np.isfinite(high), (high - low) / 2, np.nan)
+def _bounded(ends: Any) -> np.ndarray:
+    """An interval is unbounded at first, and a table leaves that empty."""
+    return np.where(np.isfinite(ends), ends, np.nan)
 
 
 class _Schedule:
@@ -67,21 +80,22 @@ class _Schedule:
             earlier.forecasts.held = np.vstack([forecasts, self.forecasts.held])
         return earlier
 
-    def future(self, known: int, coverage: float | None) -> tuple[np.ndarray, Any]:
-        """The forecasts for the rows after the last, with known inputs as they last were; and the last one's model."""
-        waiting = self.series.held
+    def caught_up(self, known: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The model once it has had every row, and its last forecast.
+
+        `known` has the inputs of the rows to come. Past its end they stay as they last were.
+        """
+        waiting, horizon = self.series.held, self.model.horizon
         if not len(waiting):
-            return self.forecasts.held, self.model
-        model = copy.deepcopy(self.model)
-        issued = self._issue(model, waiting, np.full((len(waiting), known), np.nan), coverage)
-        return np.vstack([self.forecasts.held[:, : issued.shape[1]], issued]), model
+            return self.model, self.forecasts.held[-1]
+        model, known = copy.deepcopy(self.model), np.vstack([known, np.full((horizon, known.shape[1]), np.nan)])
+        return model, self._issue(model, waiting, known[horizon - len(waiting) : horizon], None)[-1]
 
     def _issue(self, model: Any, y: np.ndarray, known: np.ndarray, coverage: float | None) -> np.ndarray:
         options = {"known": inputs_for(model, known) if known.shape[1] else None, "learn": self._learn}
         if coverage is None:
             return model.process(y, **options)
-        issued = np.hstack(model.process_with_interval(y, coverage, **options))
-        return np.where(np.isfinite(issued), issued, np.nan)  # an interval is unbounded at first
+        return _bounded(np.hstack(model.process_with_interval(y, coverage, **options)))
 
 
 class Forecasting(Task):
@@ -103,6 +117,7 @@ class Forecasting(Task):
         self.waits = bool(recording.inputs) and not known_ahead
         self._schedule = _Schedule(model, self._width, self.waits, learn)
         self._recent = np.empty((0, self._width))  # the forecasts for the last rows
+        self._supplied = Fifo(0, 3 * self._width)  # the path, for rows at the end that have no values yet
         self.details |= {"horizon": model.horizon, "season": list(model.seasons)}
         place = self._resume() if learn else {}
         self._bookmark = Bookmark(recording, place if timed else None, slack=model.horizon * self.waits)
@@ -126,6 +141,21 @@ class Forecasting(Task):
         schedule = _Schedule(model, self._width, self.waits)
         return lambda pair: schedule.advance(pair)[1]
 
+    def short_blocks(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Empty rows are held back. If they end the table they are the future, and get the path from the last value."""
+        empty: list[Pair] = []
+        for pair in super().short_blocks(pairs):
+            filled = np.flatnonzero(~np.isnan(pair.y).all(axis=1)).max(initial=-1) + 1
+            if self.recording.live or not self.tabulated or sum(map(len, empty)) > _MOST_HELD:
+                filled = len(pair)
+            if filled:
+                yield from (*empty, pair[:filled])
+                empty = []
+            empty += [pair[filled:]] if filled < len(pair) else []
+        if empty and not any(pair.gap for pair in empty):
+            self._supplied.put(self._path(self._schedule.caught_up(np.vstack([pair.x for pair in empty]))[0]))
+        yield from empty
+
     def process(self, pair: Pair) -> Outcome:
         coverage = self._coverage if self.tabulated else None
         if pair.gap:
@@ -136,6 +166,9 @@ class Forecasting(Task):
         if self.waits:
             recent = self._recent[: 0 if pair.gap else None].reshape(-1, due.shape[1])
             self._recent = np.vstack([recent, due])[-self.model.horizon :]
+        if len(self._supplied.held):
+            path = self._supplied.take(len(due))
+            due = np.vstack([path, due[len(path) :]])
         return self._outcome(issued, due, pair.y)
 
     def _outcome(self, issued: np.ndarray, due: np.ndarray, actual: np.ndarray) -> Outcome:
@@ -163,11 +196,11 @@ class Forecasting(Task):
     def finish(self) -> tuple[Pair, Outcome] | None:
         super().finish()
         (schedule, supplied), clock = self._in_flight(), self.recording.clock
-        future, issuer = schedule.future(len(self.recording.inputs), self._coverage if self.tabulated else None)
-        unknown = np.full((len(future) - supplied, self._width), np.nan)
+        model, latest = schedule.caught_up(np.empty((0, len(self.recording.inputs))))
+        unknown = np.full((self.model.horizon - supplied, self._width), np.nan)
         ahead = range(len(unknown) + 1)[0 if self.tabulated else -1 :]  # from the last row, which may be a supplied one
         times = clock.after(ahead, self.recording.time_columns) if clock else [[]] * len(ahead)
-        self._describe(future[-1, : self._width], issuer, " ".join(filter(None, times[-1])))
+        self._describe(latest[: self._width], model, " ".join(filter(None, times[-1])))
         if len(schedule.series.held):
             self.remarks.append(
                 "Past the end, the known inputs keep their last values; to supply them, add rows with the series empty."
@@ -175,7 +208,14 @@ class Forecasting(Task):
         if not self.tabulated:
             return None
         rows = Pair(unknown[:, :0], unknown, table_of(self.recording.time_names, times[1:]))
-        return rows, self._outcome(future[supplied:], future[supplied:], unknown)
+        future = self._path(model)[supplied:]
+        return rows, self._outcome(future, future, unknown)
+
+    def _path(self, model: Any) -> np.ndarray:
+        """A row for each step of the horizon, from the model's newest sample: values, lows and highs."""
+        if not model.samples:
+            return np.full((model.horizon, 3 * self._width), np.nan)
+        return _bounded(np.column_stack(model.forecast_with_interval(model.horizon, self._coverage)))
 
     def _resume(self) -> dict[str, Any]:
         """Pick up the forecasts and rows that were waiting when the model was saved. Give its place in the log."""
@@ -188,11 +228,11 @@ class Forecasting(Task):
             schedule.series.held = np.array(series, float).reshape(-1, self._width)
             earlier = np.array(forecasts, float, ndmin=2)[: len(forecasts)]
         else:
-            earlier = self.model.forecast(self.model.horizon).reshape(-1, self._width)
+            earlier = self.model.issued.reshape(-1, self._width)
         if earlier.shape[1] <= self._width or held.get("coverage", self._coverage) != self._coverage:
             # No intervals were kept at this coverage, so the present one stands in.
             values = earlier[:, : self._width].reshape(-1, self._width)
-            margin = _margin(self.model, self._coverage)
+            margin = np.diff(_bounded(self.model.interval(self._coverage)), axis=0).ravel() / 2
             earlier = np.hstack([values, values - margin, values + margin])
         schedule.forecasts.held = earlier
         return held.get("place", {}) if current else {}
@@ -202,11 +242,13 @@ class Forecasting(Task):
         if self._width == 1 and _saw_no_series(self.model):
             self.remarks.append("Every sample is missing, so there is nothing to forecast from.")
         elif self._width == 1 and not self.recording.rate and np.isfinite(forecast).all():
-            margin = _margin(issuer, self._coverage).item()
-            expected = figure(forecast[0], 6)
+            low, high = _bounded(issuer.interval(self._coverage)).ravel()
+            expected, margin, share = figure(forecast[0], 6), (high - low) / 2, f"{100 * self._coverage:g} % interval"
             if margin > 0:
                 digits = int(np.clip(np.log10(abs(forecast[0]) / margin + 1) + 3, 3, 15))
-                expected = f"{figure(forecast[0], digits)} ± {figure(margin, 2)} ({100 * self._coverage:g} % interval)"
+                expected, ends = figure(forecast[0], digits), f"{figure(low, digits)} to {figure(high, digits)}"
+                centred = abs(low + margin - forecast[0]) < margin / 100  # a floor or a ceiling cuts one side short
+                expected += f" ± {figure(margin, 2)} ({share})" if centred else f" ({share}: {ends})"
             ahead = f"{counted(self.model.horizon, 'sample')} past the end"
             self.remarks.append(f"The forecast for {f'{time}, {ahead},' if time else ahead} is {expected}.")
 

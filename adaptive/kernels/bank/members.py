@@ -41,10 +41,6 @@ class Members:
     def __getitem__(self, member: int) -> Any:
         return self.first.over(self.states[member])
 
-    def empty(self) -> None:
-        for state in self.states:
-            self.first.over(state).empty()
-
     def run(self, code: int, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int, coverage: float) -> None:
         """The loop's `run`, on arrays with a row for each member; `x` may have one row for all."""
         members = len(self.states)

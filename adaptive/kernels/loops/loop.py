@@ -17,6 +17,7 @@ from .scaling import ACCEPTED, HUGE, MISSING, REVIEW, Scaler
 # REHEARSE is LEARN with the weights held. FREE is FROZEN with the model's own outputs as the targets.
 LEARN, REHEARSE, FROZEN, FREE = MODES = range(4)
 WARM_UP = 4  # samples for a first guess at the scales
+MAX_POSITION = 2**50  # at which a recording may begin
 RUNAWAY = 1e6  # a free run has diverged this many times beyond the targets seen
 
 
@@ -71,7 +72,7 @@ class Loop(Struct):
     def saved(self, own: Fields) -> Saved:
         return {
             "samples": own.count,
-            "recording_start": within(own.started, 0, own.count),
+            "recording_start": within(own.started, -MAX_POSITION, own.count),
             "missing": own.missing,
             "learnt": flag(own.learnt),
             "hold_off": {"start": own.filling, "gap": own.hold_off, "skipped": own.waited},
@@ -98,13 +99,16 @@ class Loop(Struct):
 
     def facts(self) -> dict[str, Any]:
         """Its part of a model's `Description`."""
-        ranges = np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
-        facts = {"trained": bool(self.learnt), "target_range": ranges}
+        facts = {"trained": bool(self.learnt), "target_range": self.target_range()}
         if self.learner.net.context:
             resting = self.copy()
             resting.empty()
             facts["context"] = resting.history.next_context()
         return facts
+
+    def target_range(self) -> Pointer:
+        """The least and the greatest value seen, (2, outputs)."""
+        return np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
 
     def work(self, mode: int) -> int:
         """The bytes that a sample may go through: a measure of its cost."""

@@ -6,7 +6,8 @@ x(k) ─┬─► z^-d ─► delay line ─► network ─► x^(k)
       │                              ▼
       └─────────► delay line ─►    twin  ─► x^(k+d)
 
-The series are the loop's targets, and its inputs are those known in advance.
+The series are the loop's targets, and its inputs are those known in advance. Each series may have a `Path`, which
+combines the twin's forecast with simple ones.
 """
 
 import math
@@ -16,11 +17,12 @@ import numpy as np
 
 from ..language.compiler import inline, kernel
 from ..language.pointers import Pointer
-from ..language.state import Fields, Saved, flag, ring, within
+from ..language.state import Entry, Fields, Saved, flag, ring, within
 from ..language.struct import Fixed, Struct, Switch
 from ..network.function import Function
+from ..paths.path import NoPath, Path
 from .errors import ErrorDistribution
-from .loop import FREE, FROZEN, Loop
+from .loop import FROZEN, Loop
 
 _rescale_channel = Loop.rescale_channel
 
@@ -74,87 +76,108 @@ class CopiedTwin(Struct):
 
 class Prediction(Loop):
     horizon: Fixed[int]
-    kept: Switch  # how many frames `past` holds: a power of two, or none
+    known: Switch  # how many of the inputs are the user's. The rest are the seasons' phases
+    kept: Fixed[int]  # how many frames `past` holds: a power of two
     twin_ready: int  # whether the twin has been given anything learnt
     due: int  # the place in `issued` of the forecast for the coming sample
     pending: int  # how many of `issued` are forecasts: fewer than `horizon` at the start
     estimated: int  # whether the last forecast was the learner's estimate on the regressor that it learns from next
-    coverage: float  # if set, the half-widths of such intervals follow each frame's forecasts in `out`
+    coverage: float  # if set, the low and the high ends of such intervals follow each frame's forecasts in `out`
     issued: Pointer  # (horizon, outputs)
-    levels: Pointer  # of the error, when each was issued
+    scales: Pointer  # of the error to expect, when each was issued
     last: Pointer  # the newest valid sample of each series
     distributions: list[ErrorDistribution]
     twin: SharedTwin | CopiedTwin
-    past: Pointer  # a ring of the latest frames, by which an unstable free run is steadied
+    past: Pointer  # a ring of the latest known inputs and series, on which forecasts past the horizon are tried
+    paths: list[Path] | list[NoPath]
 
     @staticmethod
-    def fields(horizon: int, copy_every: int, twin: Function, fitted: bool, past: Pointer) -> dict[str, Any]:
+    def fields(
+        horizon: int, seasons: list[int], copy_every: int, twin: Function, past: Pointer, path: Path | NoPath
+    ) -> dict[str, Any]:
         """What `build` needs beyond a plain loop's fields. `twin` is how that starts."""
         outputs = twin.layers.outputs
         return {
             "horizon": horizon,
+            "known": past.shape[1] - outputs,
             "kept": len(past),
-            "twin_ready": fitted,
             "issued": np.zeros((horizon, outputs)),
-            "levels": np.zeros((horizon, outputs)),
+            "scales": np.zeros((horizon, outputs)),
             "last": np.zeros(outputs),
-            "distributions": [ErrorDistribution.build()] * outputs,
+            "distributions": [ErrorDistribution.build(seasons)] * outputs,
             "twin": SharedTwin()
             if copy_every == 1
             else CopiedTwin(every=copy_every, function=twin, regressor=twin.regressor),
             "past": past,
+            "paths": [path] * outputs,
         }
 
     def saved(self, own: Fields) -> Saved:
-        forecasts, levels = (ring(view, own.due, self.horizon) for view in (own.issued, own.levels))
+        forecasts, scales = (ring(view, own.due, self.horizon) for view in (own.issued, own.scales))
+        past, axis = ring(own.past, own.count, self.kept), own.count.ndim
+
+        def write_past(frames: Pointer) -> None:  # there may be more or fewer
+            padded = np.concatenate([np.full_like(own.past, np.nan), frames], axis)
+            past.write(padded.take(range(-self.kept, 0), axis))
+
         return {
             **super().saved(own),
-            "issued": {"count": within(own.pending, 0, self.horizon), "forecasts": forecasts, "error_levels": levels},
+            "issued": {"count": within(own.pending, 0, self.horizon), "forecasts": forecasts, "error_levels": scales},
             "last": own.last,
             "errors": own.distributions,
             "twin": {"learnt": flag(own.twin_ready), "": own.twin},
-            "past": ring(own.past, own.count, self.kept),
+            "past": Entry(past.read, write_past),
+            "paths": own.paths,
         }
+
+    def restored(self, own: Fields) -> None:
+        """A path that has learnt nothing takes the range that the loop has seen."""
+        if isinstance(self.paths[0], Path):
+            scalers, paths = own.scalers, own.paths
+            for edge, most in (paths.bottom, -scalers.least), (paths.top, scalers.most):
+                np.copyto(edge.most, most[..., self.inputs :], where=(edge.samples == 0) & (paths.samples == 0))
 
     def functions(self, like: Function, states: Pointer) -> Fields:
         learnt = super().functions(like, states)
         return learnt if isinstance(self.twin, SharedTwin) else Fields(self, states).twin.function
 
     def facts(self) -> dict[str, Any]:
-        return super().facts() | {"trained": bool(self.twin_ready), "last": self.last.copy()}
+        combinations = [one for path in self.paths for one in path.combinations()]
+        return super().facts() | {
+            "trained": bool(self.twin_ready),
+            "last": self.last.copy(),
+            "combinations": combinations,
+        }
+
+    def work(self, mode: int) -> int:
+        return super().work(mode) + self.outputs * self.paths[0].memory.size
 
     def empty(self) -> None:
         super().empty()
         self.pending, self.estimated, self.past[:] = 0, 0, np.nan
+        for path in self.paths:
+            path.samples = 0
 
     def recover(self) -> None:
         super().recover()
         self.estimated = 0
 
+    def take_scores(self, other: Loop) -> None:
+        """Take the combination and the intervals of a loop that has streamed the same samples."""
+        for own, theirs in zip(self.paths + self.distributions, other.paths + other.distributions, strict=True):
+            own.memory[:] = theirs.memory
+
     def latest_frames(self) -> Pointer:
-        """What `past` holds, oldest first."""
+        """What `past` holds, oldest first; or, at the start of a recording, the last values."""
         frames = np.roll(self.past, -self.count, axis=0)
-        return frames[np.isfinite(frames).all(axis=1)]
-
-    def in_range(self, run: Pointer) -> int:
-        """For how long a run, (samples, series), keeps to the range seen, give or take its width and any trend."""
-        least, most = np.array([(scaler.least, scaler.most) for scaler in self.scalers[self.inputs :]]).T
-        slack = (most - least) * (1 + 2 * np.arange(len(run))[:, None] / max(1, self.position))
-        return int(np.append(((least - slack <= run) & (run <= most + slack)).all(axis=1), False).argmin())
-
-    def pending_forecasts(self) -> Pointer:
-        """Those of the next `horizon` samples. Where none was issued, the last value stands in."""
-        forecasts = np.concatenate([self.issued[self.due :], self.issued[: self.due]])
-        forecasts[: self.horizon - self.pending] = self.last
-        return forecasts
+        frames = frames[np.flatnonzero(~np.isfinite(frames).all(axis=1)).max(initial=-1) + 1 :]
+        return frames if len(frames) else np.r_[[own.centre for own in self.scalers[: self.known]], self.last][None]
 
     def run(self, x: Pointer, y: Pointer, out: Pointer, count: int, mode: int) -> int:
-        stride = self.outputs * (2 if self.coverage else 1)
+        stride = self.outputs * (3 if self.coverage else 1)
         for k in range(count):
             valid = self.take_inputs(x + k * self.inputs, mode)
             valid &= self.take_series(y + k * self.outputs, mode)
-            if self.kept:
-                self.keep_frame()
             if self.may_learn(valid, mode < FROZEN):
                 regressor = self.history.regressor(self.horizon)
                 if not self.estimated:
@@ -171,25 +194,29 @@ class Prediction(Loop):
             if not self.issue(forecasts, mode):
                 return k
             if self.coverage:
-                self.half_widths(self.coverage, forecasts + self.outputs)
+                self.interval(self.coverage, forecasts + self.outputs, forecasts + 2 * self.outputs)
         return count
 
     @inline
     def take_series(self, y: Pointer, mode: int) -> bool:
         """Score the forecasts that fall due. One of them stands in for a sample that is missing."""
-        valid = True
+        valid, position = True, self.count - self.started
+        frame = self.past + (self.count & (self.kept - 1)) * (self.known + self.outputs)
+        for channel in range(self.known):
+            frame[channel] = self.scalers[channel].unscaled(self.history.recent(channel)[0])
         for output in range(self.outputs):
-            channel, at = self.inputs + output, self.due * self.outputs + output
+            channel, at, value = self.inputs + output, self.due * self.outputs + output, y[output]
             expected = self.issued[at] if self.pending == self.horizon else self.last[output]
-            if mode == FREE:
-                self.substitute(channel, expected)
-            elif self.take(channel, y[output], mode):
-                self.last[output] = y[output]
+            if self.take(channel, value, mode):
                 if self.pending == self.horizon:
-                    self.distributions[output].add(abs(y[output] - expected), self.levels[at])
+                    repeated = value == self.last[output]
+                    self.distributions[output].add(abs(value - expected), self.scales[at], position, repeated)
+                self.last[output] = value
             else:
-                self.substitute(channel, self.scalers[channel].plausible(expected))
-                valid = False
+                value, valid = self.scalers[channel].plausible(expected), False
+                self.substitute(channel, value)
+            frame[self.known + output] = value
+            self.paths[output].take(y[output], value, position, mode < FROZEN)
         return valid
 
     @kernel
@@ -197,39 +224,33 @@ class Prediction(Loop):
         self.estimated &= not self.scalers[channel].changed
         _rescale_channel(self, channel)
 
-    @kernel
-    def keep_frame(self) -> None:
-        channels = self.inputs + self.outputs
-        frame = self.past + (self.count & (self.kept - 1)) * channels
-        for channel in range(channels):
-            frame[channel] = self.scalers[channel].unscaled(self.history.recent(channel)[0])
-
     @inline
     def issue(self, forecasts: Pointer, mode: int) -> bool:
-        """Guard the twin's forecasts and keep them until they fall due. False if they have diverged."""
+        """Guard and combine the twin's forecasts, and keep them until they fall due. False if they have diverged."""
         for output in range(self.outputs):
             channel, at, value = self.inputs + output, self.due * self.outputs + output, forecasts[output]
-            if not abs(value) < math.inf or (mode == FREE and self.twin_ready and self.ran_away(channel, value)):
+            if not abs(value) < math.inf:
                 return False
             if self.guarded and not self.twin_ready:
                 value = self.last[output]
             elif self.guarded and mode < FROZEN:
                 value = self.scalers[channel].plausible(value)
-            forecasts[output] = self.issued[at] = value
-            self.levels[at] = self.distributions[output].level
+            forecasts[output] = self.issued[at] = self.paths[output].issue(value)
+            self.scales[at] = self.distributions[output].scale(self.forecast_time())
         self.due = self.due + 1 if self.due + 1 < self.horizon else 0
         self.pending = min(self.pending + 1, self.horizon)
         return True
 
-    @kernel
-    def half_widths(self, coverage: float, out: Pointer) -> None:
-        for output in range(self.outputs):
-            out[output] = self.distributions[output].half_width(coverage)
+    @inline
+    def forecast_time(self) -> int:
+        """The position in the recording of the sample that the latest forecasts are for."""
+        return self.count - self.started - 1 + self.horizon
 
     @kernel
     def interval(self, coverage: float, low: Pointer, high: Pointer) -> None:
         """The ends of the interval around the latest forecast of each series."""
         latest = self.issued + (self.due - 1) % self.horizon * self.outputs
         for output in range(self.outputs):
-            width = self.distributions[output].half_width(coverage)
-            low[output], high[output] = latest[output] - width, latest[output] + width
+            width = self.distributions[output].half_width(coverage, self.forecast_time())
+            self.paths[output].prepare()
+            low[output], high[output] = self.paths[output].band(self.horizon, latest[output], width)

@@ -1,0 +1,53 @@
+"""A predictor's `Combination`, in C."""
+
+import numpy as np
+
+from ..description import Description
+from .source import Source, indented, loop
+
+
+def combine(source: Source, model: Description) -> list[str]:
+    """Statements that turn the network's answers in `out` into forecasts, given the newest samples in `taken`."""
+    if not (parts := model.combinations):
+        return []
+
+    def table(name: str) -> str:
+        return source.table(f"mix_{name}", [getattr(part, name) for part in parts], "double") + "[c]"
+
+    def seasonal(name: str, back: str) -> str:
+        """The sum of these tables, so many samples before the time that is forecast."""
+        terms = []
+        for number, tables in enumerate(zip(*(getattr(part, name) for part in parts), strict=True)):
+            period = len(tables[0])
+            phase = f"s->phase[{model.seasons.index(period)}]" if model.seasons else "0"
+            phase = f"({phase} + {period} - ({back}) % {period}) % {period}" if back and model.seasons else phase
+            terms.append(f"{source.table(f'mix_{name}{number}', tables, 'double')}[c][{phase}]")
+        return " + ".join(terms)
+
+    lags, span, seen, margins = parts[0].lags, max(parts[0].lags) + 1, table("seen"), table("margins")
+    rests = source.table("mix_rests", [np.isfinite(part.limits) for part in parts], "long") + "[c]"
+    source.fields += [f"double past[{len(parts)}][{span}];", "long past_head;"]
+    source.starts.append("s->past_head = 0;")
+    earlier = f"past[(s->past_head + k + 1) % {span}] = x -= {seasonal('changes', f'k + {model.horizon}')};"
+    earlier = loop("k", span - 1, earlier)
+    body = [
+        f"double *past = s->past[c], least = {seen}[0], most = {seen}[1], low, high;",
+        f"double sum = {table('share')} * y + {seasonal('offsets', '')};",
+        "past[s->past_head] = x;",
+        f"if (!s->pending) {{ /* make up a past, by the usual changes */\n{indented([earlier])}\n}}",
+        loop(
+            "k",
+            len(lags),
+            f"double tap = past[(s->past_head + {source.table('mix_lags', lags, 'long')}[k]) % {span}];",
+            f"sum += {table('weights')}[k] * tap;",
+            "least = fmin(least, tap);",
+            "most = fmax(most, tap);",
+        ),
+        f"low = {rests}[0] && least == {seen}[0] ? least : least - {margins}[0] * (most - least);",
+        f"high = {rests}[1] && most == {seen}[1] ? most : most + {margins}[1] * (most - least);",
+        "return fmax(low, fmin(high, sum));",
+    ]
+    comment = "Mix the network's forecast y of series c with simple ones, given the newest sample x."
+    source.function(comment, "double $_combine($_state *s, long c, double x, double y)", body)
+    mixed = loop("c", len(parts), "out[c] = $_combine(s, c, taken[c], out[c]);")
+    return [f"s->past_head = (s->past_head + {span - 1}) % {span};", mixed]
