@@ -29,22 +29,29 @@ class Units(NamedTuple):
 
 
 class Combination(NamedTuple):
-    """How a frozen predictor mixes its network's output y with simple forecasts of one series x:
+    """How a frozen predictor mixes its network's output y with simple forecasts of one series x.
 
-        share * y + weights . x(k - lags) + the sum of table[(k + horizon) % len(table)] over the `offsets`
+        linear = weights . x(k - lags) + drifts
+        forecast = linear + shares[0] * (y - linear) + shares[1] * (means - linear)
 
-    That is kept within the range of `seen` and the taps, widened by `margins` times its width, and within each of
-    the `limits` that the range does not pass.
+    If a tap is outside the `familiar` range, the forecast is `linear` alone. It is then kept within the range of `seen`
+    and the taps, widened by `margins` times its width; but not past an end of `seen` on which the series `rests`,
+    unless a tap is.
+
+    A list of tables stands for their sum, each at its phase of the time k + horizon. There is one for each season,
+    shortest first; with no season, one with a single entry. A pair is for below and above.
     """
 
-    share: float
+    shares: Floats
     lags: list[int]
     weights: Floats
-    offsets: list[Floats]  # a table for each season, shortest first; with no season, one of a single entry
-    changes: list[Floats]  # likewise, the usual x(k) - x(k-1). They make up the past of a recording's first sample
-    seen: Floats  # each of these three is a pair: below and above
+    means: list[Floats]
+    drifts: list[Floats]
+    changes: list[Floats]  # the usual ones from a sample to the next, which make up a past for a recording's first
+    seen: Floats
+    familiar: Floats
     margins: Floats
-    limits: Floats  # a floor and a ceiling; infinite where there is none
+    rests: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ def cross_validate(model: M, x: Any, y: Any = None, *, folds: int = 4, **options
     """The mean squared errors, over the target's variance, on `folds` spans that make up the record's second half.
 
     For each span a model like `model` is fitted to all that came before, and then frozen; with feedback, it runs
-    free. A predictor is scored on its network alone. `x`, `y` and the options are as for `fit`, so a predictor's `y` is `known`. `model` is left as it is.
+    free. A predictor is scored on its network alone. `x`, `y` and the options are as for `fit`, so a predictor's `y`
+    is `known`. `model` is left as it is.
     """
     recordings = model._recordings(x, y)[0]
     if len(recordings) > 1:

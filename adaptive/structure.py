@@ -42,7 +42,7 @@ def search(
     best = best_of({"taps": taps, "hidden": hidden})
     if taps == Predictor().settings["taps"]:
         spacings = [spacing for spacing in SPACINGS if 8 * TAPS * spacing <= len(y)]
-        units = 8 if hidden is None else hidden
+        units = UNITS[-1] if hidden is None else hidden
         best = best_of(*({"taps": _spaced(TAPS, spacing), "hidden": units} for spacing in spacings))
         if isinstance(best["taps"], list):
             best = best_of(best | {"taps": _spaced(2 * TAPS, best["taps"][-1] // (2 * TAPS - 2))})
@@ -67,8 +67,8 @@ def _score(model: Predictor, x: Floats, y: Floats, options: dict[str, Any]) -> f
     steps = model.horizon * 2 ** np.arange(OCTAVES)
     steps = steps[(steps <= (len(y) - cut) / 2) | (steps == model.horizon)]
     origins = np.unique(np.linspace(max(0, cut - model.horizon), len(y) - 1 - steps[-1], ORIGINS).astype(int).clip(0))
-    runs = Twin(network._function, lags, np.c_[x, y]).runs(origins.tolist(), [int(steps[-1])] * len(origins))
+    runs = Twin(network._function, lags, np.c_[x, y]).runs(origins, np.full_like(origins, steps[-1]))
     scale = np.where(network.units.output_scale, network.units.output_scale, 1)
-    errors = np.ma.masked_invalid(y[origins[:, None] + steps]) - np.array(runs)[:, steps - 1]
+    errors = np.ma.masked_invalid(y[origins[:, None] + steps]) - runs.reshape(len(origins), steps[-1], -1)[:, steps - 1]
     sizes = (np.abs(errors) / scale).clip(1e-9, 4).mean(axis=(0, 2))  # past four scales, a run is simply lost
     return float(np.ma.filled(np.ma.exp(np.ma.log(sizes).mean()), np.inf))

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import series
 from numpy.testing import assert_allclose
 
 from adaptive import Bank, Identifier, Network, Predictor
@@ -131,6 +132,49 @@ def test_the_header_keeps_the_seasons_phase_from_where_its_clock_is_set(header):
     rows, step = np.hstack([y, known])[303:], "plant_step(&s, in, in + 2, out)"
     result = run_c(header, rows, step, 2, start="plant_set_clock(&s, 303);")
     assert_allclose(result[14:], model.process(y[303:], known[303:], learn=False)[14:], atol=1e-9)
+
+
+def combined(kind, settings):
+    """A predictor of two series, and later data that goes far past the range that it learnt."""
+    x = np.c_[kind(np.random.default_rng(0), 1800, 12), series.walk(np.random.default_rng(1), 1800, 12)]
+    model = trained(Predictor(hidden=3, **settings), x[:1200])
+    return model, x[1200:] * np.r_[np.ones(300), np.linspace(1, 3, 300)][:, None]
+
+
+COMBINED = pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (series.clouds, {"horizon": 6, "season": 12}),
+        (series.saturating, {"taps": [2, 5], "horizon": 30, "season": (36, 12)}),
+        (series.counter, {"horizon": 2}),
+        (lambda *_: np.full(1800, 7.0), {"taps": 3}),
+    ],
+)
+
+
+@needs_c
+@COMBINED
+def test_the_header_combines_as_a_frozen_predictor_does(header, kind, settings):
+    model, later = combined(kind, settings)
+    export(model, header)
+    model.reset(5 * bool(model.seasons))
+    later[[0, 50, 51], 0], start = np.nan, "plant_set_clock(&s, 5);" * bool(model.seasons)
+    result = run_c(header, later, "plant_step(&s, in, out)", 2, start=start)
+    assert_allclose(result, model.process(later, learn=False), atol=1e-8)
+
+
+@COMBINED
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-8), ("single", 2e-3)])
+def test_the_graph_combines_as_a_frozen_predictor_does(tmp_path, kind, settings, precision, tolerance):
+    (model, later), runtime = combined(kind, settings), pytest.importorskip("onnxruntime")
+    export(model, tmp_path / "model.onnx", precision)
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    lags = json.loads(session.get_modelmeta().custom_metadata_map["row"])[-1]["lags"]
+    angles = [2 * np.pi * (np.arange(600) + model.horizon) / period for period in model.seasons]
+    taps = [TappedDelayLine(lags).process(own) for own in later.T]
+    rows = np.column_stack([*(wave(own) for own in angles for wave in (np.sin, np.cos)), *taps])
+    (result,) = session.run(None, {"rows": rows.astype(np.float32 if precision == "single" else float)})
+    assert_allclose(result[200:], model.process(later, learn=False)[200:], atol=tolerance)
 
 
 @needs_c

@@ -23,8 +23,7 @@ def path(loop: Prediction, twin: Twin, past: Floats, seasons: list[int], count: 
     plan = Plan.of(len(past), twin.reach - 1, count, min((one.gap for one in live), default=0))
     runs = twin.runs(plan.origins, plan.counts)
     for output, series in enumerate(np.ascontiguousarray(past.T)):
-        own = [run[:, output] for run in runs]
-        test = Backtest(series, loop.position - len(past), seasons, seen[output], plan, own)
+        test = Backtest(series, loop.position - len(past), seasons, seen[output], plan, runs[:, output])
         shares, limits = test.shares(), live[output].limits() if live else test.limits
         if plain is None:
             forecasts = test.forecasts(shares).clip(*limits)

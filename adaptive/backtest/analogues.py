@@ -1,54 +1,47 @@
 """Forecasts by analogy (Lorenz 1969): what followed the earlier stretches that were most like the latest.
 
-They cannot leave the attractor of a chaotic series, and they find a cycle that was not given as a season.
+They keep to the attractor of a chaotic series, and they find a cycle that was not given as a season.
 """
 
+import math
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from streams.checks import Floats
 
 from ..kernels.language.compiler import compiled
-from ..kernels.language.pointers import FLOATS, INT, INTEGERS
-from ..kernels.paths.runs import run_recursion
+from ..kernels.language.pointers import FLOATS, INT, INTEGERS, REAL, Pointer
+from ..kernels.language.vectors import LANES
+from ..kernels.paths.runs import nearest_lags, run_recursions
 
-KINDS = (32, 1), (32, 2), (128, 1)  # the length of the stretches, and how many are blended
+KINDS = {32: (1, 2), 128: (1,)}  # for each length of stretch, how many analogues are blended
+FURTHEST = 2048  # lag
 RIDGE = 0.01  # of each stretch's own distance
 
 
-def analogues(series: Floats, origins: list[int], counts: list[int]) -> list[Floats]:
-    """A run of each kind from each origin: (count, kinds)."""
-    recursion = compiled(run_recursion, FLOATS, INT, INTEGERS, FLOATS, INT, INT, FLOATS)
-    runs = [np.full((len(KINDS), count), np.nan) for count in counts]
-    for kind, (length, blended) in enumerate(KINDS):
-        if origins[0] >= length + 3:
-            for origin, lags, weights, out in zip(
-                origins, *_nearest(series, origins, length, blended), runs, strict=True
-            ):
-                recursion(series, origin + 1, lags, weights, lags.size, out.shape[1], out[kind])
-    return [run.T for run in runs]
+def analogues(series: Floats, origins: Pointer, counts: Pointer) -> list[Floats]:
+    """The runs of each kind, from one origin after another, end to end. NaN where the past is too short."""
+    search = compiled(nearest_lags, FLOATS, INTEGERS, INT, INT, REAL, FLOATS, INT, INTEGERS)
+    recur = compiled(run_recursions, FLOATS, INTEGERS, INTEGERS, INT, INTEGERS, FLOATS, INT, FLOATS)
+    runs = []
+    for length, blends in KINDS.items():
+        nearest, decay = np.empty((len(origins), 2), int), math.exp(-2 / length)
+        ages = len(series) - 1 - origins
+        search(series[::-1].copy(), ages, len(ages), len(series) - LANES, decay, np.zeros(FURTHEST), FURTHEST, nearest)
+        for blended in blends:
+            lags = (nearest[:, :blended, None] + [-1, 0, 1]).reshape(len(origins), -1)  # a lag need not be whole
+            weights = np.where(nearest[:, blended - 1, None], _weights(series, origins, lags, length), np.nan)
+            runs.append(np.empty(counts.sum()))
+            recur(series, origins, counts, len(origins), lags.clip(1), weights, lags.shape[1], runs[-1])
+    return runs
 
 
-def _nearest(series: Floats, origins: list[int], length: int, blended: int) -> tuple[np.ndarray, Floats]:
-    """For each origin, the lags of the nearest stretches, and the weights that make its own stretch of them.
-
-    Each comes with those a sample earlier and later, so that a lag need not be a whole number.
-    """
-    taper = np.exp(np.arange(-length, 0) / length)  # the newest samples count most
-    stretches = sliding_window_view(series - np.median(series), length) * taper
-    own, rows = np.array(origins) - length + 1, np.arange(len(origins))
-    distances = np.einsum("ij,ij->i", stretches, stretches) - 2 * stretches[own] @ stretches.T
-    # Only a local minimum is an analogue. The rest are on the slope to one, or to the origin itself.
-    inner = distances[:, 1:-1]
-    minima = (inner <= distances[:, :-2]) & (inner < distances[:, 2:]) & (np.arange(2, len(stretches)) < own[:, None])
-    inner, found = np.where(minima, inner, np.inf), []
-    for _ in range(blended):
-        found.append(inner.argmin(axis=1))
-        inner[rows, found[-1]] = np.inf
-    found = (np.transpose(found)[..., None] + np.arange(3)).reshape(len(own), -1)
-    differences = stretches[found] - stretches[own, None]
+def _weights(series: Floats, origins: Pointer, lags: Pointer, length: int) -> Floats:
+    """Those that add up to 1, and best make the stretch before each origin of the stretches at its lags."""
+    times, taper = origins[:, None, None] - np.arange(length), np.exp(-np.arange(length) / length)
+    differences = (series.take(times - lags[..., None], mode="clip") - series.take(times, mode="clip")) * taper
     differences /= np.abs(differences).max(axis=(1, 2), keepdims=True) + 1e-300
     products = differences @ differences.swapaxes(1, 2)
-    products += np.eye(found.shape[1]) * (RIDGE * products + 1e-12)
-    weights = np.linalg.solve(products, np.ones((*found.shape, 1)))[..., 0]
-    return own[:, None] - found, weights / weights.sum(axis=1, keepdims=True)
+    products += np.eye(lags.shape[1]) * (RIDGE * products + 1e-12)
+    weights = np.linalg.solve(products, np.ones((*lags.shape, 1)))[..., 0]
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,10 +1,10 @@
-"""The twin, run on its own forecasts from any place in the recent past."""
+"""The twin, run on its own forecasts from any place in a record."""
 
 import numpy as np
 
 from streams.checks import Floats
 
-from ..kernels.language.pointers import BOOL, FLOATS, INT, INTEGERS
+from ..kernels.language.pointers import BOOL, FLOATS, INT, INTEGERS, Pointer
 from ..kernels.network.function import Function
 from ..kernels.paths.runs import run_network
 
@@ -25,11 +25,11 @@ class Twin:
             self._function.regressor[:] = context
         return out[: count * outputs].reshape(count, outputs)
 
-    def runs(self, origins: list[int], counts: list[int]) -> list[Floats]:
-        """From each origin in turn. A recurrent network follows the series up to there."""
-        runs, done = [], 0
-        for origin, count in zip(origins, counts, strict=True):
-            if self._function.layers.context:
+    def runs(self, origins: Pointer, counts: Pointer) -> Floats:
+        """From each origin in turn, end to end. A recurrent network follows the series up to there."""
+        runs, done, recurrent = [], 0, self._function.layers.context
+        for origin, count in zip(origins.tolist(), counts.tolist(), strict=True):
+            if recurrent:
                 self.run(done, origin + 1 - done, free=False)
             runs.append(self.run(done := origin + 1, count))
-        return runs
+        return np.concatenate(runs)

@@ -1,7 +1,5 @@
 """A predictor's `Combination`, in C."""
 
-import numpy as np
-
 from ..description import Description
 from .source import Source, indented, loop
 
@@ -14,7 +12,7 @@ def combine(source: Source, model: Description) -> list[str]:
     def table(name: str) -> str:
         return source.table(f"mix_{name}", [getattr(part, name) for part in parts], "double") + "[c]"
 
-    def seasonal(name: str, back: str) -> str:
+    def seasonal(name: str, back: str = "") -> str:
         """The sum of these tables, so many samples before the time that is forecast."""
         terms = []
         for number, tables in enumerate(zip(*(getattr(part, name) for part in parts), strict=True)):
@@ -24,15 +22,15 @@ def combine(source: Source, model: Description) -> list[str]:
             terms.append(f"{source.table(f'mix_{name}{number}', tables, 'double')}[c][{phase}]")
         return " + ".join(terms)
 
-    lags, span, seen, margins = parts[0].lags, max(parts[0].lags) + 1, table("seen"), table("margins")
-    rests = source.table("mix_rests", [np.isfinite(part.limits) for part in parts], "long") + "[c]"
+    lags, span = parts[0].lags, max(parts[0].lags) + 1
+    shares, seen, familiar, margins, rests = map(table, ("shares", "seen", "familiar", "margins", "rests"))
     source.fields += [f"double past[{len(parts)}][{span}];", "long past_head;"]
     source.starts.append("s->past_head = 0;")
     earlier = f"past[(s->past_head + k + 1) % {span}] = x -= {seasonal('changes', f'k + {model.horizon}')};"
     earlier = loop("k", span - 1, earlier)
     body = [
         f"double *past = s->past[c], least = {seen}[0], most = {seen}[1], low, high;",
-        f"double sum = {table('share')} * y + {seasonal('offsets', '')};",
+        f"double sum = {seasonal('drifts')};",
         "past[s->past_head] = x;",
         f"if (!s->pending) {{ /* make up a past, by the usual changes */\n{indented([earlier])}\n}}",
         loop(
@@ -43,8 +41,10 @@ def combine(source: Source, model: Description) -> list[str]:
             "least = fmin(least, tap);",
             "most = fmax(most, tap);",
         ),
-        f"low = {rests}[0] && least == {seen}[0] ? least : least - {margins}[0] * (most - least);",
-        f"high = {rests}[1] && most == {seen}[1] ? most : most + {margins}[1] * (most - least);",
+        f"if (least >= {familiar}[0] && most <= {familiar}[1])",
+        f"    sum += {shares}[0] * (y - sum) + {shares}[1] * ({seasonal('means')} - sum);",
+        f"low = {rests}[0] > 0 && least >= {seen}[0] ? least : least - {margins}[0] * (most - least);",
+        f"high = {rests}[1] > 0 && most <= {seen}[1] ? most : most + {margins}[1] * (most - least);",
         "return fmax(low, fmin(high, sum));",
     ]
     comment = "Mix the network's forecast y of series c with simple ones, given the newest sample x."

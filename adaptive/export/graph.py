@@ -42,7 +42,7 @@ class Nodes:
         return self.add("Gather", of, indices, axis=1)
 
     def _constant(self, values: ArrayLike) -> str:
-        self.constants.append(numpy_helper.from_array(rounded(values, self.dtype), f"constant{len(self.constants)}"))
+        self.constants.append(numpy_helper.from_array(rounded(values, self.dtype), f"table{len(self.constants)}"))
         return self.constants[-1].name
 
 
@@ -94,35 +94,28 @@ def _lines(model: Description) -> list[Line]:
 
 
 def _combined(nodes: Nodes, model: Description, lines: list[Line], network: str, output: int) -> str:
-    """One series' `Combination`, worked out as a change from its newest sample so that an offset loses nothing."""
-    own, line, add = model.combinations[output], lines[-1], nodes.add
-    columns = line.columns[output, [line.lags.index(lag) for lag in own.lags]]
-    taps = nodes.columns(columns)
-    taps = add(
-        "Where", add("Less", add("Abs", taps), np.finfo(nodes.dtype).max), taps, model.units.output_centre[output]
-    )
-    newest, centre = nodes.columns([0], taps), model.units.output_centre[output]
-    rest = 1 - own.share - own.weights.sum()  # the share of the mean, which is in the offsets
-    terms = [
-        add("Mul", add("Sub", nodes.columns([output], network), newest), own.share),
-        add("MatMul", add("Sub", taps, newest), own.weights[:, None]),
-        add("Mul", add("Sub", centre, newest), rest),
-    ]
-    for number, table in enumerate(own.offsets):
-        table = table - (number == 0) * rest * centre
-        terms.append(
-            add("Gather", table, _phase(nodes, model, len(table))) if model.seasons else add("Identity", table)
-        )
-    forecast = add("Add", newest, reduce(partial(add, "Add"), terms))
-    ends = [
-        add(pick, add(f"Reduce{pick}", taps, axes=[1]), seen)
-        for pick, seen in zip(("Min", "Max"), own.seen, strict=True)
-    ]
-    width, largest = add("Sub", ends[1], ends[0]), np.finfo(nodes.dtype).max
-    for end, margin, limit, sign in zip(ends, own.margins, own.limits.clip(-largest, largest), (-1, 1), strict=True):
-        keep, within = ("Min", "LessOrEqual") if sign > 0 else ("Max", "GreaterOrEqual")
-        forecast = add(keep, forecast, add("Add", end, add("Mul", width, sign * margin)))
-        forecast = add("Where", add(within, end, limit), add(keep, forecast, limit), forecast)
+    """One series' `Combination`. The taps are taken from the newest, so that an offset loses nothing."""
+    own, line, add, largest = model.combinations[output], lines[-1], nodes.add, np.finfo(nodes.dtype).max
+
+    def seasonal(tables: list[Floats]) -> Any:
+        terms = (add("Gather", table, _phase(nodes, model, len(table))) for table in tables)
+        return reduce(partial(add, "Add"), terms) if model.seasons else tables[0]
+
+    taps = nodes.columns(line.columns[output, [line.lags.index(lag) for lag in own.lags]])
+    taps = add("Where", add("Less", add("Abs", taps), largest), taps, model.units.output_centre[output])
+    newest = nodes.columns([0], taps)
+    change = add("Add", add("MatMul", add("Sub", taps, newest), own.weights[:, None]), seasonal(own.drifts))
+    mixed = linear = add("Add", newest, change)
+    for share, other in zip(own.shares, (nodes.columns([output], network), seasonal(own.means)), strict=True):
+        mixed = add("Add", mixed, add("Mul", add("Sub", other, linear), share))
+    least = add("Min", add("ReduceMin", taps, axes=[1]), own.seen[0])
+    most = add("Max", add("ReduceMax", taps, axes=[1]), own.seen[1])
+    strange = add("Or", add("Less", least, own.familiar[0]), add("Greater", most, own.familiar[1]))
+    forecast, width = add("Where", strange, linear, mixed), add("Sub", most, least)
+    for side, (end, keep, sign) in enumerate([(least, "Max", -1), (most, "Min", 1)]):
+        bound = add("Add", end, add("Mul", width, sign * own.margins[side]))
+        bound = add("Where", add("Equal", end, own.seen[side]), end, bound) if own.rests[side] else bound
+        forecast = add(keep, forecast, bound)
     return forecast
 
 

@@ -16,6 +16,7 @@ LOWEST = (1023 - 8) << 2  # the bin of 2^-8
 MEMORY = 1024  # errors that the histogram holds, at the most
 RECENT = 16  # errors that the level averages
 YOUTH = 4  # a memory spans at most one part in so many of the past, since early errors are a beginner's
+AT_REST = 0.25  # of the level: an interval is not so narrow as to miss a reading that repeats by a trifle
 SPIKE = 32.0  # times the level: one error moves it no further than this would
 MOST_PHASES = 48  # a longer season's are taken in groups
 IDLE = 1 / 8  # of the mean size. Phases with less, such as a solar panel's nights, would flatter the histogram
@@ -29,6 +30,7 @@ class ErrorDistribution(Struct):
 
     period: Fixed[int]  # of the shortest season
     phases: Switch  # how many factors it has: none without a season
+    overlap: Fixed[int]  # how many errors in a row span some of the same samples
     level: float
     largest: float  # error, fading
     seen: int
@@ -38,10 +40,12 @@ class ErrorDistribution(Struct):
     factors: Pointer
 
     @classmethod
-    def build(cls, seasons: list[int]) -> Self:
+    def build(cls, seasons: list[int], overlap: int) -> Self:
         period = min(seasons, default=0)
         phases = min(period, MOST_PHASES)
-        return cls(period=period, phases=phases, counts=np.zeros(BINS, np.float32), factors=np.ones(phases))
+        return cls(
+            period=period, phases=phases, overlap=overlap, counts=np.zeros(BINS, np.float32), factors=np.ones(phases)
+        )
 
     def saved(self, own: Fields) -> Saved:
         season = {"mean": own.mean, "factors": own.factors} if self.phases else {}
@@ -100,10 +104,12 @@ class ErrorDistribution(Struct):
         """The size that this share of the errors stays within. Infinite until there has been an error."""
         if self.mass == 0:
             return math.inf if self.seen == 0 else 3 * self.level
+        # Errors that overlap are few in effect, and a quantile of few covers less than its share.
+        coverage += (1 - coverage) * self.overlap / (self.mass + 2 * self.overlap)
         left, index = coverage * self.mass, 0
         while index < BINS - 1 and left > self.counts[index]:
             left -= self.counts[index]
             index += 1
         within = left / max(left, self.counts[index])
-        ratio = np.int64((LOWEST + index + within) * 2.0**BIN_BITS).view(np.float64)
+        ratio = max(coverage * AT_REST, np.int64((LOWEST + index + within) * 2.0**BIN_BITS).view(np.float64))
         return min(ratio * self.scale(position), 2 * self.largest)  # a sudden rise leaves huge ratios behind it

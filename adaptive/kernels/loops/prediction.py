@@ -20,6 +20,7 @@ from ..language.pointers import Pointer
 from ..language.state import Entry, Fields, Saved, flag, ring, within
 from ..language.struct import Fixed, Struct, Switch
 from ..network.function import Function
+from ..paths.frozen import combination
 from ..paths.path import NoPath, Path
 from .errors import ErrorDistribution
 from .loop import FROZEN, Loop
@@ -104,7 +105,7 @@ class Prediction(Loop):
             "issued": np.zeros((horizon, outputs)),
             "scales": np.zeros((horizon, outputs)),
             "last": np.zeros(outputs),
-            "distributions": [ErrorDistribution.build(seasons)] * outputs,
+            "distributions": [ErrorDistribution.build(seasons, horizon)] * outputs,
             "twin": SharedTwin()
             if copy_every == 1
             else CopiedTwin(every=copy_every, function=twin, regressor=twin.regressor),
@@ -142,7 +143,8 @@ class Prediction(Loop):
         return learnt if isinstance(self.twin, SharedTwin) else Fields(self, states).twin.function
 
     def facts(self) -> dict[str, Any]:
-        combinations = [one for path in self.paths for one in path.combinations()]
+        paths = [path for path in self.paths if isinstance(path, Path)]
+        combinations = list(map(combination, paths)) if any(path.has_learnt() for path in paths) else []
         return super().facts() | {
             "trained": bool(self.twin_ready),
             "last": self.last.copy(),

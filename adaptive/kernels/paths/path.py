@@ -10,7 +10,7 @@
     before jump     `plain`, if the series goes back to where it was before a jump
 
 Frozen, nothing counts as a jump and the shares hold still. The forecast is then a function of the twin's, the taps and
-the phase: see `adaptive.description.Combination`.
+the phase: see `frozen`.
 """
 
 import math
@@ -18,16 +18,15 @@ from typing import Self
 
 import numpy as np
 
-from ...description import Combination
 from ..language.algebra import fill
 from ..language.compiler import inline, kernel
-from ..language.pointers import FLOATS, Pointer
+from ..language.pointers import Pointer
 from ..language.state import Fields, Saved, flag, named, within
 from ..language.struct import Fixed, Struct
 from ..language.vectors import LANES, if_positive, larger, load, smaller, store, total
 from ..loops.scaling import HUGE, is_glitch
 from .autoregression import Autoregression
-from .bounds import Edge
+from .bounds import MARGIN, Edge
 from .jumps import LASTING, UNTRUSTED, Jumps
 from .line import Line
 from .seasonal import SeasonalMean
@@ -52,6 +51,8 @@ NEAR = 32  # of the twin's lags, the autoregressions take the first so many
 REACH = 6  # horizons: they add lags as far as this, two to an octave
 IN_FLIGHT = 16  # forecasts of one step, at most. Those from neighbouring samples err alike, so few need be scored
 YOUNG = 16  # samples that it learns from before it has a say
+TAIL = 16.0  # widths of the range. In a series that has jumped before, a smaller jump is its tail, and no error code
+RESTING = 1e-3  # widths. At a phase whose mean is so near a limit, the interval reaches that limit
 LONGEST_GAP = 1024  # samples over which an interval goes on widening
 
 
@@ -59,9 +60,6 @@ class NoPath(Struct):
     """Stands in for a `Path` where the twin's forecast is to be used as it is."""
 
     samples: int
-
-    def combinations(self) -> list[Combination]:
-        return []
 
     @inline
     def take(self, value: float, stand_in: float, position: int, learning: bool) -> None:
@@ -107,7 +105,7 @@ class Path(Struct):
     changes: SeasonalMean
     plain: Autoregression
     adjusted: Autoregression
-    steps: list[Step]
+    steps: list[Step]  # and then the horizon's again, for frozen use: it scores what no jump was taken out of
 
     @classmethod
     def build(cls, taps: list[int], horizon: int, seasons: list[int], reach: int = 0) -> Self:
@@ -139,7 +137,7 @@ class Path(Struct):
             changes=SeasonalMean.build(seasons),
             plain=Autoregression.build(lags, horizon),
             adjusted=Autoregression.build(lags, horizon),
-            steps=[kinds[overlap] for overlap in overlaps],
+            steps=[kinds[overlap] for overlap in overlaps + overlaps[-1:]],
         )
 
     def saved(self, own: Fields) -> Saved:
@@ -149,36 +147,6 @@ class Path(Struct):
             "learning": flag(own.learning),
             "situation": within(own.situation, ORDINARY, AFTERMATH),
         }
-
-    def combinations(self) -> list[Combination]:
-        """What `issue` computes when frozen, unless that is just the twin's forecast."""
-        if not self.has_learnt():
-            return []
-        numbers, horizon, lags = np.empty(LANES + 4), self.horizon, np.r_[0, self.plain.lags]
-        self.bind(Path.describe, FLOATS)(numbers)
-        shares, margins, limits = np.split(numbers, [LANES, LANES + 2])
-        plain, adjusted = (own.weights[-1, : own.size] for own in (self.plain, self.adjusted))
-        weights = np.r_[0, shares[PLAIN] * plain + shares[ADJUSTED] * adjusted]
-        weights[lags == -horizon % (self.season or 1)] += shares[LAST_SEASON]
-        weights[0] += 1 - shares[TWIN] - shares[MEAN] - weights.sum()
-        offsets = []
-        for values, changes in zip(self.values.tables(), self.changes.tables(), strict=True):
-            seasons, phases = np.divmod(np.arange(len(changes)) - np.r_[0, horizon + lags][:, None], len(changes))
-            target, origin, *taps = seasons * changes.sum() + changes.cumsum()[phases]  # the drift up to each time
-            drift = (shares[DRIFT] + shares[ADJUSTED]) * (target - origin)
-            offsets.append(shares[MEAN] * values + drift + shares[ADJUSTED] * adjusted @ (origin - taps))
-        seen = np.array([-self.bottom.most, self.top.most])
-        return [
-            Combination(shares[TWIN], lags.tolist(), weights, offsets, self.changes.tables(), seen, margins, limits)
-        ]
-
-    def describe(self, out: Pointer) -> None:
-        """The shares at the horizon, the margins below and above, and the floor and ceiling."""
-        fill(out, 0.0, LANES)
-        out[BEFORE_JUMP], out[LAST_SEASON] = math.nan, 0.0 if self.season else math.nan
-        store(out, 0, self.steps[self.horizon - 1].shares(load(out, 0), ORDINARY, False))
-        out[LANES], out[LANES + 1] = self.margins(self.horizon)
-        out[LANES + 2], out[LANES + 3] = -self.bottom.ceiling(), self.top.ceiling()
 
     # A sample.
 
@@ -198,7 +166,7 @@ class Path(Struct):
         learns = learning and present and self.samples > 1
         if learns:
             change = self.jumps.without(change, usual, self.recurs(change))
-        if learns and not self.gap:
+        if learns and not self.gap and self.jumps.moves > UNTRUSTED:
             self.changes.learn(position, change)
         if self.gap > 1 or not learning:  # what a stand-in was wrong by will not be undone
             self.jumps.forget()
@@ -251,6 +219,8 @@ class Path(Struct):
             slot = self.slot(step, self.samples - step)
             if slot >= 0:
                 self.steps[step - 1].score(slot, value, self.position, repeated, learning)
+            if slot > 0 and step == self.horizon and learning:
+                self.steps[step].score(slot, value, self.position, repeated, learning)
 
     @kernel
     def slot(self, step: int, origin: int) -> int:
@@ -261,14 +231,21 @@ class Path(Struct):
         return 0 if origin == self.steps[step - 1].jumped else -1
 
     @kernel
+    def is_away(self) -> bool:
+        """Whether a jump has taken the series far from its range, and it may yet come back."""
+        value, offset = self.series.at(0), self.jumps.offset
+        return offset != 0 and is_glitch(value, value - offset, math.inf, -self.bottom.most, self.top.most)
+
+    @kernel
     def situate(self, value: float, change: float, learns: bool) -> None:
         """Say what the situation is. Unless it may be a glitch, the sample counts towards the range and the mean."""
         jumps, least, most = self.jumps, -self.bottom.most, self.top.most
-        away = jumps.offset != 0 and is_glitch(value, value - jumps.offset, math.inf, least, most)
+        away = self.is_away()
         if jumps.age == 0 and jumps.offset:
-            self.situation = GLITCH if away else JUMP
+            familiar = self.steps[0].counts[JUMP] > 0 and abs(jumps.offset) < TAIL * (most - least)
+            self.situation = GLITCH if away and not familiar else JUMP
         else:
-            self.situation = AFTERMATH if jumps.age < self.aftermath else ORDINARY
+            self.situation = AFTERMATH if away or jumps.age < self.aftermath else ORDINARY
         if learns and jumps.moves >= UNTRUSTED and not away:
             self.bottom.follow(-value, -change)
             self.top.follow(value, change)
@@ -281,7 +258,7 @@ class Path(Struct):
         """Given the twin's forecast for a horizon ahead, returns the combination's."""
         self.twin.push(twin)
         self.prepare()
-        forecast = twin
+        forecast, slot, scored = twin, -1, self.has_learnt() and not self.gap
         for step in range(1, self.horizon + 1):
             own = self.steps[step - 1]
             if JUMP <= self.situation <= GLITCH and own.jumped <= max(0, self.samples - step):
@@ -290,10 +267,24 @@ class Path(Struct):
             if slot >= 0 or step == self.horizon:
                 forecast = self.combine(step)
             if slot >= 0:
-                store(own.candidates, slot * LANES, load(self.candidates, 0))
-                own.forecasts[slot], own.scales[slot] = forecast, own.errors.scale(self.position + step)
-                own.situations[slot] = -1 if self.gap else self.situation
+                own.keep(slot, self.candidates, forecast, self.situation if scored else -1, self.position + step)
+        if slot > 0:
+            self.put_jumps_back()
+            situation = ORDINARY if scored and not self.is_away() else -1
+            self.steps[self.horizon].keep(slot, self.candidates, forecast, situation, self.position + self.horizon)
         return forecast
+
+    @kernel
+    def put_jumps_back(self) -> None:
+        """Change the horizon's `candidates` to those of a frozen model."""
+        plain, adjusted, own = self.plain, self.adjusted, self.candidates
+        for at in range(plain.size):
+            jumps = self.series.at(plain.lags[at]) - self.series.at(0) - plain.newest[at]
+            weight = (self.horizon - 1) * plain.stride + at
+            own[PLAIN] += plain.weights[weight] * jumps
+            own[ADJUSTED] += adjusted.weights[weight] * jumps
+        own[BEFORE_JUMP], (low, high) = math.nan, self.bounds(self.horizon)
+        store(own, 0, smaller(high, larger(low, load(own, 0))))
 
     @kernel
     def has_learnt(self) -> bool:
@@ -336,6 +327,8 @@ class Path(Struct):
         own, newest = self.candidates, self.series.at(0)
         own[TWIN] = self.twin.at(self.horizon - step)
         self.nominate(own, step, self.drift[step - 1], self.plain.forecast(step), self.adjusted.forecast(step))
+        if not (self.learning or self.is_familiar()):
+            own[TWIN] = own[MEAN] = math.nan
         candidates, (low, high), (floor, ceiling) = load(own, 0), self.bounds(step), self.limits()
         floor, ceiling = max(low, floor), min(high, ceiling)
         store(own, 0, smaller(ceiling, larger(floor, candidates)))
@@ -343,8 +336,15 @@ class Path(Struct):
             return self.twin.at(0) if step == self.horizon else newest
         if self.learning and low <= newest <= high:  # one that is out of bounds abstains
             candidates = if_positive(larger(low - candidates, candidates - high), math.nan, candidates)
-        shares = self.steps[step - 1].shares(candidates, self.situation, self.learning != 0)
+        scores = self.steps[step - 1 if self.learning or step < self.horizon else step]
+        shares = scores.shares(candidates, self.situation, self.learning != 0)
         return max(floor, min(ceiling, newest + total(shares * where_given(candidates, candidates - newest, 0.0))))
+
+    @kernel
+    def is_familiar(self) -> bool:
+        """Whether the taps are near the range that was learnt. Further off, only forecasts of changes hold."""
+        least, most = -self.bottom.most, self.top.most
+        return max(least - self.least, self.most - most) <= MARGIN * (most - least)
 
     @kernel
     def margins(self, step: int) -> tuple[float, float]:
@@ -366,6 +366,12 @@ class Path(Struct):
     def band(self, step: int, forecast: float, half_width: float) -> tuple[float, float]:
         """After `prepare`: the interval. In a gap, a forecast is really one from the last sample before it."""
         if self.gap:
-            half_width *= self.adjusted.error_growth(step, min(self.gap, LONGEST_GAP), self.scratch)
-        floor, ceiling = self.limits()
-        return max(floor, forecast - half_width), min(ceiling, forecast + half_width)
+            growth = self.adjusted.error_growth(step, min(self.gap, LONGEST_GAP), self.scratch)
+            half_width *= min(growth, self.steps[step - 1].lead_over_mean())
+        (floor, ceiling), usual, near = (
+            self.limits(),
+            self.values.at(self.position + step),
+            RESTING * (self.most - self.least),
+        )
+        low = floor if usual - floor < near else max(floor, forecast - half_width)
+        return low, ceiling if ceiling - usual < near else min(ceiling, forecast + half_width)

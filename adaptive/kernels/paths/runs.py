@@ -1,8 +1,10 @@
-"""Runs of the forecasters on their own forecasts, from a place in a series' past."""
+"""Runs of the forecasters on their own forecasts, from origins in a series' past. Several lie end to end."""
+
+import math
 
 from ..language.compiler import kernel
 from ..language.pointers import Pointer
-from ..language.vectors import LANES
+from ..language.vectors import LANES, fma, load, store
 from ..network.function import Function
 from .autoregression import Autoregression
 from .line import Line
@@ -10,22 +12,25 @@ from .path import Path
 from .step import ADJUSTED, PLAIN
 
 
-def replay(path: Path, series: Pointer, count: int, position: int) -> None:
-    for k in range(count):
-        path.take(series[k], 0.0, position + k, True)
+def run_candidates(
+    path: Path, series: Pointer, start: int, origins: Pointer, counts: Pointer, runs: int, out: Pointer, bounds: Pointer
+) -> None:
+    """A new path learns the series, and stops at each origin.
 
-
-def run_candidates(path: Path, count: int, out: Pointer, bounds: Pointer) -> None:
-    """Those of a `Path`, as (count, LANES), but for the twin's; and the bounds on them, as (count, 2)."""
-    _run_changes(path.plain, path.scratch, count, out + PLAIN)
-    _run_changes(path.adjusted, path.scratch, count, out + ADJUSTED)
-    path.prepare()
-    drift = 0.0
-    for at in range(count):
-        own = out + at * LANES
-        drift += path.changes.at(path.position + at + 1)
-        path.nominate(own, at + 1, drift, own[PLAIN], own[ADJUSTED])
-        bounds[2 * at], bounds[2 * at + 1] = path.bounds(at + 1)
+    Each step has LANES candidates in `out`. In `bounds` it has their two, and the size of a usual change.
+    """
+    for run in range(runs):
+        while path.samples <= origins[run]:
+            path.take(series[path.samples], 0.0, start + path.samples, True)
+        _run_changes(path.plain, path.scratch, counts[run], out + PLAIN)
+        _run_changes(path.adjusted, path.scratch, counts[run], out + ADJUSTED)
+        path.prepare()
+        drift = 0.0
+        for step in range(1, counts[run] + 1):
+            drift += path.changes.at(path.position + step)
+            path.nominate(out, step, drift, out[PLAIN], out[ADJUSTED])
+            (bounds[0], bounds[1]), bounds[2] = path.bounds(step), math.sqrt(path.jumps.power)
+            out, bounds = out + LANES, bounds + 3
 
 
 @kernel
@@ -55,11 +60,47 @@ def run_network(
         function.evaluate(row, out + at * layers.outputs, 1)
 
 
-def run_recursion(
-    series: Pointer, start: int, lags: Pointer, weights: Pointer, size: int, count: int, out: Pointer
+def nearest_lags(
+    past: Pointer, ages: Pointer, runs: int, oldest: int, decay: float, distances: Pointer, lags: int, out: Pointer
 ) -> None:
-    """x(k) = weights . x(k - lags), for `count` samples from `start` on."""
-    for at in range(count):
-        out[at] = 0.0
-        for tap in range(size):
-            out[at] += weights[tap] * (out[at - lags[tap]] if at >= lags[tap] else series[start + at - lags[tap]])
+    """For each origin, the two lags at which the series was most like it is there; 0 where there are fewer.
+
+    `past` is newest first, as are the origins' `ages`. A distance is the fading sum of squared differences, and only
+    a local minimum counts: the rest are on the slope to one. No analogue ends before the age `oldest`.
+    """
+    age = oldest
+    for run in range(runs):
+        while age > ages[run]:
+            age -= 1
+            for lag in range(0, min(lags, oldest - age), LANES):
+                difference = load(past, age + lag) - past[age]
+                store(distances, lag, fma(difference, difference, decay * load(distances, lag)))
+        best, second, found = math.inf, math.inf, out + 2 * run
+        found[0] = found[1] = 0
+        for lag in range(2, min(lags, oldest - age - int(2 / (1 - decay))) - 1):  # a younger sum is not yet full
+            distance = distances[lag]
+            if distance < second and distances[lag - 1] > distance <= distances[lag + 1]:
+                second, found[1] = distance, lag
+                if distance < best:
+                    best, second, found[0], found[1] = distance, best, lag, found[0]
+
+
+def run_recursions(
+    series: Pointer,
+    origins: Pointer,
+    counts: Pointer,
+    runs: int,
+    lags: Pointer,
+    weights: Pointer,
+    size: int,
+    out: Pointer,
+) -> None:
+    """x(k) = weights . x(k - lags), where each origin has `size` lags and weights of its own."""
+    for run in range(runs):
+        for at in range(counts[run]):
+            value = 0.0
+            for tap in range(run * size, (run + 1) * size):
+                time = at - lags[tap]
+                value += weights[tap] * (out[time] if time >= 0 else series[origins[run] + 1 + time])
+            out[at] = value
+        out = out + counts[run]

@@ -21,7 +21,8 @@ from ..language.vectors import LANES, Vector, if_positive, larger, largest, load
 from ..loops.errors import YOUTH, ErrorDistribution
 
 # The candidates, each in a lane of a vector. One that is NaN abstains, and is charged the combination's error.
-TWIN, LAST_VALUE, LAST_SEASON, MEAN, DRIFT, PLAIN, ADJUSTED, BEFORE_JUMP = range(LANES)
+# Those from the last value on forecast a change, and so follow a jump at once.
+TWIN, MEAN, LAST_SEASON, LAST_VALUE, DRIFT, PLAIN, ADJUSTED, BEFORE_JUMP = range(LANES)
 # The situations: a jump that ends near the range seen, or far from it, and the samples after either.
 ORDINARY, JUMP, GLITCH, AFTERMATH = range(4)
 FAVOURITES = TWIN, PLAIN, BEFORE_JUMP, PLAIN  # in each, until it has been scored
@@ -58,7 +59,7 @@ class Step(Struct):
             forecasts=np.zeros(slots),
             situations=np.zeros(slots, np.int64),
             scales=np.zeros(slots),
-            errors=ErrorDistribution.build(seasons),
+            errors=ErrorDistribution.build(seasons, overlap),
         )
 
     def saved(self, own: Fields) -> Saved:
@@ -77,6 +78,22 @@ class Step(Struct):
         return shares / total(shares)
 
     @kernel
+    def lead_over_mean(self) -> float:
+        """How many times larger the error of the series' mean is. Infinite if that is too many to tell."""
+        ratio = self.slow[MEAN] / smallest(load(self.slow, 0))
+        return math.sqrt(ratio) if ratio < WORST / 2 else math.inf
+
+    @kernel
+    def keep(self, slot: int, candidates: Pointer, forecast: float, situation: int, position: int) -> None:
+        """Hold the forecasts for this position until they can be scored."""
+        store(self.candidates, slot * LANES, load(candidates, 0))
+        self.forecasts[slot], self.situations[slot], self.scales[slot] = (
+            forecast,
+            situation,
+            self.errors.scale(position),
+        )
+
+    @kernel
     def score(self, slot: int, value: float, position: int, repeated: bool, learning: bool) -> None:
         situation, error = self.situations[slot], value - self.forecasts[slot]
         if situation >= 0 and slot:
@@ -86,12 +103,16 @@ class Step(Struct):
         candidates = load(self.candidates, slot * LANES)
         errors = where_given(candidates, value - candidates, error)
         self.counts[situation] += 1
-        memory = 1 + self.counts[ORDINARY] / YOUTH
-        _average(self.fast, errors * errors, min(memory, self.fast_memory), WORST)
         if situation == ORDINARY:
+            memory = 1 + self.counts[ORDINARY] / YOUTH
+            _average(self.fast, errors * errors, min(memory, self.fast_memory), WORST)
             _average(self.slow, errors * errors, min(memory, SLOW), WORST)
         else:  # these are few, and each is to count in full
             _average(self.slow + situation * LANES, errors * errors, min(self.counts[situation], SLOW), math.inf)
+        for lane in range(LAST_VALUE if situation == AFTERMATH else 0):  # a jump may have left these behind
+            loss = self.fast[lane] + ((value - self.candidates[slot * LANES + lane]) ** 2 - self.fast[lane]) / FAST
+            if loss > self.fast[lane]:
+                self.fast[lane] = min(loss, WORST * smallest(load(self.fast, 0)))
 
 
 @kernel

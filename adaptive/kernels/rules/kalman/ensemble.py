@@ -76,7 +76,7 @@ class Ensemble(Learner):
             stillness=STILL * task.scaled,
             horizon=task.horizon,
             mask=mask,
-            age=YOUTH * task.fitted,
+            age=YOUTH * (task.fitted and not task.horizon),  # a series drifts, so its network stays young for as long
             features=np.pad(mask * (np.arange(mask.size) == shape.inputs), (0, LANES)),
             moved=np.zeros(shape.inputs + LANES),
             growth=np.ones(shape.inputs + shape.outputs),
