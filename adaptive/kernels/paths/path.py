@@ -348,8 +348,10 @@ class Path(Struct):
 
     @kernel
     def margins(self, step: int) -> tuple[float, float]:
+        """A trend widens them only while forecasts have half the last value's loss, which a random walk's never do."""
         width = self.top.most + self.bottom.most
-        return self.bottom.margin(step, width), self.top.margin(step, width)
+        ahead = step if self.steps[min(step, self.horizon) - 1].lead_over(LAST_VALUE) > 2 else 0
+        return self.bottom.margin(ahead, width), self.top.margin(ahead, width)
 
     @kernel
     def bounds(self, step: int) -> tuple[float, float]:
@@ -367,7 +369,7 @@ class Path(Struct):
         """After `prepare`: the interval. In a gap, a forecast is really one from the last sample before it."""
         if self.gap:
             growth = self.adjusted.error_growth(step, min(self.gap, LONGEST_GAP), self.scratch)
-            half_width *= min(growth, self.steps[step - 1].lead_over_mean())
+            half_width *= min(growth, math.sqrt(self.steps[step - 1].lead_over(MEAN)))
         (floor, ceiling), usual, near = (
             self.limits(),
             self.values.at(self.position + step),

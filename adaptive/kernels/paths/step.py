@@ -57,7 +57,7 @@ class Step(Struct):
             fast=slow[ORDINARY],
             candidates=np.zeros((slots, LANES)),
             forecasts=np.zeros(slots),
-            situations=np.zeros(slots, np.int64),
+            situations=np.full(slots, -1),
             scales=np.zeros(slots),
             errors=ErrorDistribution.build(seasons, overlap),
         )
@@ -78,10 +78,10 @@ class Step(Struct):
         return shares / total(shares)
 
     @kernel
-    def lead_over_mean(self) -> float:
-        """How many times larger the error of the series' mean is. Infinite if that is too many to tell."""
-        ratio = self.slow[MEAN] / smallest(load(self.slow, 0))
-        return math.sqrt(ratio) if ratio < WORST / 2 else math.inf
+    def lead_over(self, candidate: int) -> float:
+        """How many times the least loss this one's is. Infinite if that is too many to tell."""
+        ratio = self.slow[candidate] / smallest(load(self.slow, 0))
+        return ratio if ratio < WORST / 2 else math.inf
 
     @kernel
     def keep(self, slot: int, candidates: Pointer, forecast: float, situation: int, position: int) -> None:
@@ -110,9 +110,9 @@ class Step(Struct):
         else:  # these are few, and each is to count in full
             _average(self.slow + situation * LANES, errors * errors, min(self.counts[situation], SLOW), math.inf)
         for lane in range(LAST_VALUE if situation == AFTERMATH else 0):  # a jump may have left these behind
-            loss = self.fast[lane] + ((value - self.candidates[slot * LANES + lane]) ** 2 - self.fast[lane]) / FAST
-            if loss > self.fast[lane]:
-                self.fast[lane] = min(loss, WORST * smallest(load(self.fast, 0)))
+            excess = (value - self.candidates[slot * LANES + lane]) ** 2 - WORST * (error * error + self.fast[lane])
+            if excess > 0:
+                self.fast[lane] = min(self.fast[lane] + excess / FAST, WORST * smallest(load(self.fast, 0)))
 
 
 @kernel
