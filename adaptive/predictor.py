@@ -89,7 +89,7 @@ class Predictor(Model):
         """Whether the twin's forecasts are combined with simple ones. A change of rule keeps a combination."""
         if self._combine is not None:
             return bool(self._combine)
-        return isinstance(self._options["rule"], Kalman) or bool(self._loop and isinstance(self._loop.paths[0], Path))
+        return isinstance(self._options["rule"], Kalman) or bool(self._loop and self._loop.own_paths())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -256,8 +256,8 @@ class Predictor(Model):
         count, loop, horizon = checks.whole("count", count, 0, MAX_FORECAST), self._loop, self.horizon
         if loop is None:
             raise ValueError("there is nothing to forecast from: give it samples with step, process or fit first")
-        out, traced = np.empty((loop.outputs, count, 3)), min(count, horizon) if loop.paths[0].samples else 0
-        for path, own in zip(loop.paths, out, strict=True) if traced else ():
+        out, traced = np.empty((loop.outputs, count, 3)), min(count, horizon) if loop.begun_paths() else 0
+        for path, own in zip(loop.begun_paths(), out, strict=False):
             path.bind(Path.trace, REAL, INT, FLOATS)(coverage, traced, own)
         if count > traced and not (count == horizon == loop.pending == 1):
             out[:, traced:] = self._backtested(loop, count, known, coverage)[:, traced:]

@@ -218,3 +218,40 @@ def test_a_fitted_model_keeps_its_season_across_gaps_and_knows_its_place(command
     command(f"fit first.csv {OPTIONS} --save m.npz")
     assert load("m.npz").samples == 307
     assert command.report("predict grown.csv --load m.npz")["skipped"] == 300
+
+
+@pytest.mark.parametrize("known", ["", "--known wind"])
+@pytest.mark.parametrize("empty", [2, 6, 9])
+def test_empty_rows_at_the_end_get_the_path_from_the_last_value(command, known, empty):
+    wind, walk = noise(400), noise(400, seed=1).cumsum()
+    write_table("log.csv", wind=wind, level=np.where(empty + ROWS < 400, walk, np.nan))
+    command(f"predict log.csv --column level --horizon 6 {known} -o out.csv")
+    model, ahead = Predictor(horizon=6), np.append(wind, [np.nan] * 6)[6 : 406 - empty]
+    model.process(walk[:-empty], ahead if known else None)
+    table, rows = read_table("out.csv")[400 - empty :], min(empty, 6)
+    expected = np.array(model.forecast_with_interval(6))[:, :rows]
+    np.testing.assert_array_equal([table[name][:rows] for name in ("forecast", "low", "high")], expected)
+
+
+@pytest.mark.parametrize("start", [250, 261, 7])
+def test_apply_finds_a_dated_files_place_in_the_season(command, start):
+    write_log("first.csv", ROWS[:250])
+    write_log("next.csv", ROWS[start:])
+    command("predict first.csv --horizon 3 --season 24 --save m.npz")
+    command("apply m.npz next.csv -o out.csv")
+    model = load("m.npz")
+    model.reset(start % 24)
+    expected = model.process(LEVEL[start:], learn=False)[:-3]
+    np.testing.assert_array_equal(read_table("out.csv")["forecast"][3:-3], expected)
+    assert np.std(expected[60:] - LEVEL[start + 63 :]) < 0.15
+
+
+def test_fit_chooses_a_forecasters_sizes_unless_it_is_given_one(command):
+    write_log("log.csv", ROWS)
+    assert "sizes on held-out data was --taps" in command("fit log.csv --column level --effort 0.1")[1]
+    assert "candidates" not in command.report("fit log.csv --column level --hidden 2 --effort 0.1")["history"]
+
+
+def test_the_report_gives_both_ends_of_an_interval_that_a_floor_cuts(command):
+    write_table("rain.csv", rain=np.r_[np.maximum(0, noise(2000)), 0])
+    assert "(90 % interval: 0 to " in command("predict rain.csv -o out.csv")[1]

@@ -6,8 +6,7 @@ from streams.checks import Floats
 
 from ..kernels.loops.loop import FREE, RUNAWAY
 from ..kernels.loops.prediction import Prediction
-from ..kernels.paths.path import Path
-from ..kernels.paths.step import TWIN
+from ..kernels.paths.forecasters import TWIN
 from ..model import runaway
 from .series import Backtest, Plan
 from .twin import Twin
@@ -15,7 +14,7 @@ from .twin import Twin
 
 def path(loop: Prediction, twin: Twin, past: Floats, seasons: list[int], count: int, coverage: float) -> Floats:
     """(series, count, 3): each forecast after the `past`, and with a `coverage` the ends of its interval."""
-    out, live = np.empty((loop.outputs, count, 3)), [one for one in loop.paths if isinstance(one, Path) and one.samples]
+    out, live = np.empty((loop.outputs, count, 3)), [one.simple for one in loop.begun_paths()]
     seen = np.array([(-one.bottom.most, one.top.most) for one in live]) if live else loop.target_range().T
     plain = None if live else _textbook_run(loop, twin, len(past), count)
     if plain is not None and not coverage:

@@ -16,10 +16,10 @@ from ..kernels.language.pointers import FLOATS, INT, INTEGERS, Pointer
 from ..kernels.language.vectors import LANES
 from ..kernels.loops.errors import AT_REST, IDLE, ErrorDistribution
 from ..kernels.paths.bounds import MARGIN
+from ..kernels.paths.forecasters import BEFORE_JUMP, TWIN, Forecasters
 from ..kernels.paths.jumps import MEMORY
-from ..kernels.paths.path import Path
 from ..kernels.paths.runs import run_candidates
-from ..kernels.paths.step import BEFORE_JUMP, SHARPNESS, TWIN, WORST
+from ..kernels.paths.step import SHARPNESS, WORST
 from .analogues import analogues
 
 ORIGINS = 96
@@ -55,9 +55,9 @@ class Backtest:
         `seen` is the least and the greatest value, over more than this past.
         """
         self._plan, self._start, (origins, counts) = plan, start, (plan.origins, plan.counts)
-        path = _new_path(tuple(seasons), min(128, 1 + len(series) // 8)).copy()
+        forecasters = _new_forecasters(tuple(seasons), min(128, 1 + len(series) // 8)).copy()
         simple, bounds = np.empty((len(twin), LANES)), np.empty((len(twin), 3))
-        run = path.bind(run_candidates, FLOATS, INT, INTEGERS, INTEGERS, INT, FLOATS, FLOATS)
+        run = forecasters.bind(run_candidates, FLOATS, INT, INTEGERS, INTEGERS, INT, FLOATS, FLOATS)
         run(series, start, origins, counts, len(origins), simple, bounds)
         runs = np.column_stack([twin, simple[:, TWIN + 1 : BEFORE_JUMP], *analogues(series, origins, counts)])
         least, most = seen + MARGIN * np.diff(seen) * [-1, 1] if seen[0] <= seen[1] else seen
@@ -71,7 +71,7 @@ class Backtest:
         self._errors[trials, steps] = runs[:newest].clip(low[:newest], high[:newest]) - truths
         # An unstable run's error grows exponentially, so it is still small at half the time that it takes to show.
         stable = np.logical_and.accumulate(((low <= runs) & (runs <= high))[newest:])[1::2]
-        self._runs, self.limits = np.where(stable, runs[newest : newest // 2], np.nan), path.limits()
+        self._runs, self.limits = np.where(stable, runs[newest : newest // 2], np.nan), forecasters.limits()
 
     def shares(self) -> Floats:
         """(steps, candidates). The twin has all until there is an error to go by.
@@ -110,8 +110,8 @@ class Backtest:
 
 
 @lru_cache(8)
-def _new_path(seasons: tuple[int, ...], reach: int) -> Path:
-    return Path.build(list(range(16)), 1, list(seasons), reach)
+def _new_forecasters(seasons: tuple[int, ...], reach: int) -> Forecasters:
+    return Forecasters.build(list(range(16)), reach, 1, list(seasons))
 
 
 def _mixed(values: Floats, shares: Floats) -> Floats:

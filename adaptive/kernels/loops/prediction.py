@@ -133,8 +133,8 @@ class Prediction(Loop):
 
     def restored(self, own: Fields) -> None:
         """A path that has learnt nothing takes the range that the loop has seen."""
-        if isinstance(self.paths[0], Path):
-            scalers, paths = own.scalers, own.paths
+        if self.own_paths():
+            scalers, paths = own.scalers, own.paths.simple
             for edge, most in (paths.bottom, -scalers.least), (paths.top, scalers.most):
                 np.copyto(edge.most, most[..., self.inputs :], where=(edge.samples == 0) & (paths.samples == 0))
 
@@ -143,8 +143,8 @@ class Prediction(Loop):
         return learnt if isinstance(self.twin, SharedTwin) else Fields(self, states).twin.function
 
     def facts(self) -> dict[str, Any]:
-        paths = [path for path in self.paths if isinstance(path, Path)]
-        combinations = list(map(combination, paths)) if any(path.has_learnt() for path in paths) else []
+        paths = self.own_paths()
+        combinations = list(map(combination, paths)) if any(path.simple.have_learnt() for path in paths) else []
         return super().facts() | {
             "trained": bool(self.twin_ready),
             "last": self.last.copy(),
@@ -157,12 +157,20 @@ class Prediction(Loop):
     def empty(self) -> None:
         super().empty()
         self.pending, self.estimated, self.past[:] = 0, 0, np.nan
-        for path in self.paths:
-            path.samples = 0
+        for path in self.own_paths():
+            path.simple.samples = 0
 
     def recover(self) -> None:
         super().recover()
         self.estimated = 0
+
+    def own_paths(self) -> list[Path]:
+        """One for each series, or none."""
+        return [path for path in self.paths if isinstance(path, Path)]
+
+    def begun_paths(self) -> list[Path]:
+        """Likewise, but none until they have had a sample of this recording."""
+        return [path for path in self.own_paths() if path.simple.samples]
 
     def take_scores(self, other: Loop) -> None:
         """Take the combination and the intervals of a loop that has streamed the same samples."""
@@ -254,5 +262,4 @@ class Prediction(Loop):
         latest = self.issued + (self.due - 1) % self.horizon * self.outputs
         for output in range(self.outputs):
             width = self.distributions[output].half_width(coverage, self.forecast_time())
-            self.paths[output].prepare()
-            low[output], high[output] = self.paths[output].band(self.horizon, latest[output], width)
+            low[output], high[output] = self.paths[output].interval(latest[output], width)

@@ -7,29 +7,35 @@ from ..language.pointers import Pointer
 from ..language.vectors import LANES, fma, load, store
 from ..network.function import Function
 from .autoregression import Autoregression
+from .forecasters import ADJUSTED, PLAIN, Forecasters
 from .line import Line
-from .path import Path
-from .step import ADJUSTED, PLAIN
 
 
 def run_candidates(
-    path: Path, series: Pointer, start: int, origins: Pointer, counts: Pointer, runs: int, out: Pointer, bounds: Pointer
+    simple: Forecasters,
+    series: Pointer,
+    start: int,
+    origins: Pointer,
+    counts: Pointer,
+    runs: int,
+    out: Pointer,
+    bounds: Pointer,
 ) -> None:
-    """A new path learns the series, and stops at each origin.
+    """New forecasters learn the series, and stop at each origin.
 
     Each step has LANES candidates in `out`. In `bounds` it has their two, and the size of a usual change.
     """
     for run in range(runs):
-        while path.samples <= origins[run]:
-            path.take(series[path.samples], 0.0, start + path.samples, True)
-        _run_changes(path.plain, path.scratch, counts[run], out + PLAIN)
-        _run_changes(path.adjusted, path.scratch, counts[run], out + ADJUSTED)
-        path.prepare()
+        while simple.samples <= origins[run]:
+            simple.take(series[simple.samples], True, start + simple.samples, True)
+        _run_changes(simple.plain, simple.scratch, counts[run], out + PLAIN)
+        _run_changes(simple.adjusted, simple.scratch, counts[run], out + ADJUSTED)
+        simple.prepare()
         drift = 0.0
         for step in range(1, counts[run] + 1):
-            drift += path.changes.at(path.position + step)
-            path.nominate(out, step, drift, out[PLAIN], out[ADJUSTED])
-            (bounds[0], bounds[1]), bounds[2] = path.bounds(step), math.sqrt(path.jumps.power)
+            drift += simple.changes.at(simple.position + step)
+            simple.nominate(out, step, drift, out[PLAIN], out[ADJUSTED])
+            (bounds[0], bounds[1]), bounds[2] = simple.bounds(step), math.sqrt(simple.jumps.power)
             out, bounds = out + LANES, bounds + 3
 
 

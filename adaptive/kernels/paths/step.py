@@ -5,7 +5,7 @@
 where slow and fast are running mean squares of candidate i's error. The slow one tells close rivals apart, and the
 fast one soon drops a candidate that has gone wrong. A rival that is 0.5 dB worse gets 0.4 of the leader's share, and
 one that is 3 dB worse gets none. What is best just after a jump is not what is best otherwise, so each situation has
-slow losses of its own.
+slow losses of its own. A candidate that is NaN abstains, and is charged the combination's error.
 """
 
 import math
@@ -19,12 +19,10 @@ from ..language.state import Fields, Saved, named, within
 from ..language.struct import Fixed, Struct
 from ..language.vectors import LANES, Vector, if_positive, larger, largest, load, smaller, smallest, store, total
 from ..loops.errors import YOUTH, ErrorDistribution
+from .forecasters import BEFORE_JUMP, LAST_VALUE, PLAIN, TWIN
 
-# The candidates, each in a lane of a vector. One that is NaN abstains, and is charged the combination's error.
-# Those from the last value on forecast a change, and so follow a jump at once.
-TWIN, MEAN, LAST_SEASON, LAST_VALUE, DRIFT, PLAIN, ADJUSTED, BEFORE_JUMP = range(LANES)
 # The situations: a jump that ends near the range seen, or far from it, and the samples after either.
-ORDINARY, JUMP, GLITCH, AFTERMATH = range(4)
+UNSCORED, ORDINARY, JUMP, GLITCH, AFTERMATH = range(-1, 4)
 FAVOURITES = TWIN, PLAIN, BEFORE_JUMP, PLAIN  # in each, until it has been scored
 
 SHARPNESS = 8  # the two exponents together
@@ -42,7 +40,7 @@ class Step(Struct):
     fast: Pointer
     candidates: Pointer  # (slots, LANES), of the forecasts in flight
     forecasts: Pointer
-    situations: Pointer  # -1 for one that is not to be scored
+    situations: Pointer
     scales: Pointer  # of the error to expect
     errors: ErrorDistribution
 
@@ -57,14 +55,14 @@ class Step(Struct):
             fast=slow[ORDINARY],
             candidates=np.zeros((slots, LANES)),
             forecasts=np.zeros(slots),
-            situations=np.full(slots, -1),
+            situations=np.full(slots, UNSCORED),
             scales=np.zeros(slots),
             errors=ErrorDistribution.build(seasons, overlap),
         )
 
     def saved(self, own: Fields) -> Saved:
         issued = named(own, "candidates", "forecasts", "scales", "jumped")
-        issued["situations"] = within(own.situations, -1, AFTERMATH)
+        issued["situations"] = within(own.situations, UNSCORED, AFTERMATH)
         return {**named(own, "counts", "slow", "fast", "errors"), "issued": issued}
 
     @kernel
@@ -96,9 +94,9 @@ class Step(Struct):
     @kernel
     def score(self, slot: int, value: float, position: int, repeated: bool, learning: bool) -> None:
         situation, error = self.situations[slot], value - self.forecasts[slot]
-        if situation >= 0 and slot:
+        if situation != UNSCORED and slot:
             self.errors.add(abs(error), self.scales[slot], position, repeated)
-        if situation < 0 or not learning:
+        if situation == UNSCORED or not learning:
             return
         candidates = load(self.candidates, slot * LANES)
         errors = where_given(candidates, value - candidates, error)
