@@ -34,15 +34,16 @@ class Combination(NamedTuple):
         linear = weights . x(k - lags) + drifts
         forecast = linear + shares[0] * (y - linear) + shares[1] * (means - linear)
 
-    If a tap is outside the `familiar` range, the forecast is `linear` alone. It is then kept within the range of `seen`
-    and the taps, widened by `margins` times its width; but not past an end of `seen` on which the series `rests`,
-    unless a tap is.
+    Until a recording has had `start` samples, or if a tap is outside the `familiar` range, it is `linear` alone.
+    It is then kept within the range of `seen` and the taps, widened by `margins` times its width; but not past an end
+    of `seen` on which the series `rests`, unless a tap is.
 
     A list of tables stands for their sum, each at its phase of the time k + horizon. There is one for each season,
     shortest first; with no season, one with a single entry. A pair is for below and above.
     """
 
     shares: Floats
+    start: int
     lags: list[int]
     weights: Floats
     means: list[Floats]

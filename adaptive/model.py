@@ -223,7 +223,8 @@ class Model(Stored):
         loop.count, loop.started = start, 0
         loop.missing = sum(int(np.count_nonzero(~np.isfinite(block[:start]))) for block in (x, y))
         x, y = np.ascontiguousarray(x[start:]), np.ascontiguousarray(y[start:])
-        self._run(x, y, np.empty_like(y), len(y), REHEARSE)
+        if len(y):
+            self._run(x, y, np.empty_like(y), len(y), REHEARSE)
 
     @reading
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

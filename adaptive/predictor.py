@@ -27,6 +27,7 @@ from .kernels.language.lock import locked
 from .kernels.language.pointers import FLOATS, INT, REAL
 from .kernels.loops.loop import FROZEN, LEARN, MAX_POSITION, Loop
 from .kernels.loops.prediction import Prediction
+from .kernels.paths.forecasters import PAST
 from .kernels.paths.path import NoPath, Path
 from .model import REHEARSAL, Model, several
 from .network import Hidden, Network
@@ -36,7 +37,7 @@ MAX_HORIZON = 2**20
 MAX_COMBINED = 2**14  # the horizon of a combination, whose cost and memory grow with it
 MAX_FORECAST = 10**7
 HELD_OUT = 0.2  # of a record that is fitted, to score the combination on
-LONG_PAST, SHORT_PAST = 2048, 128  # samples that are kept for the backtest; few if they would outweigh the model
+SHORT_PAST = 128  # samples that are kept for the backtest, if more would outweigh the model
 
 
 class Predictor(Model):
@@ -261,10 +262,11 @@ class Predictor(Model):
             path.bind(Path.trace, REAL, INT, FLOATS)(coverage, traced, own)
         if count > traced and not (count == horizon == loop.pending == 1):
             out[:, traced:] = self._backtested(loop, count, known, coverage)[:, traced:]
-        if count >= horizon and loop.pending:
-            out[:, horizon - 1, 0] = loop.issued[loop.due - 1]
-            if coverage:
-                out[:, horizon - 1, 1], out[:, horizon - 1, 2] = self.interval(coverage)
+        if loop.pending:
+            latest = np.column_stack([loop.issued[loop.due - 1], *self.interval(coverage or 0.5)])[:, None]
+            if coverage:  # a step that has no errors of its own yet takes the horizon's
+                out = np.where(np.isinf(out), out[..., :1] + latest - latest[..., :1], out)
+            out[:, horizon - 1 : horizon] = latest
         return np.ascontiguousarray(out[0].T if loop.outputs == 1 else out.T)
 
     def _backtested(self, loop: Prediction, count: int, known: ArrayLike | None, coverage: float) -> Floats:
@@ -334,7 +336,7 @@ class Predictor(Model):
 
     def _wire(self, network: Network, inputs: int, outputs: int) -> Loop:
         costly = network.shape.hidden and (network.fitted or not network.rule.first_order)
-        kept = max(LONG_PAST if costly or self.combine else SHORT_PAST, 4 * (self.horizon + max(self.lags)))
+        kept = max(PAST if costly or self.combine else SHORT_PAST, 4 * (self.horizon + max(self.lags)))
         past = np.full((1 << (kept - 1).bit_length(), inputs - 2 * len(self.seasons) + outputs), np.nan)
         path = Path.build(self.lags[: self._taps], self.horizon, self.seasons) if self.combine else NoPath()
         fields = Prediction.fields(self.horizon, self.seasons, self.copy_every, network._function, past, path)

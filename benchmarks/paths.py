@@ -7,7 +7,9 @@ chaotic series from its first 1,000. Without a data folder, both run on generate
 import argparse
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import tasks
@@ -84,8 +86,8 @@ def compare(chosen):
     print(f"mean lead {mean:.2f} dB; least lead over the best peer or the last value {least:.2f} dB")
 
 
-def streamed(x):
-    model = Predictor()
+def streamed(x, **settings):
+    model = Predictor(**settings)
     model.process(x)
     return model
 
@@ -104,12 +106,28 @@ def chaos(series):
             show(name, str(noise), np.median(errors), f"{(time.perf_counter() - start) / len(series):.2f}")
 
 
+def costs():
+    """Against the network alone, in the same run."""
+    x = generated()[1].series[0]
+    show("horizon", "µs a sample", "over the network alone", "kB", "µs for `forecast(horizon)`", "ms for 24 steps more")
+    for horizon in 1, 24, 288, 2016:
+        model, alone = (streamed(np.tile(x, 2), horizon=horizon, combine=combine) for combine in (True, False))
+        jobs = [partial(own.process, x) for own in (model, alone)]
+        jobs += [partial(model.forecast, count) for count in (horizon, horizon + 24)]
+        sample, plain, within, past = np.min([[timeit(job, number=1) for job in jobs] for _ in range(9)], axis=0)
+        size = f"{model._loop.memory.size / 1e3:,.0f}"
+        show(str(horizon), 1e6 * sample / len(x), f"{sample / plain:.2f}", size, f"{1e6 * within:.0f}", 1e3 * past)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="the folder of recordings")
     parser.add_argument("--chaos", action="store_true", help="the chaotic series, in place of the nine tasks")
+    parser.add_argument("--costs", action="store_true", help="the time and memory at each horizon")
     options = parser.parse_args()
-    if options.chaos and options.data:
+    if options.costs:
+        costs()
+    elif options.chaos and options.data:
         chaos(np.genfromtxt(options.data / "series/chaos.csv", delimiter=",", skip_header=1).T)
     elif options.chaos:
         chaos([signals.mackey_glass(1200), *signals.lorenz(1200).T])

@@ -91,7 +91,7 @@ class Clock:
 
 def rows_between(earlier: float, later: float, step: float, seasons: Sequence[int]) -> int | None:
     """How many rows lie from one stamp to another. None unless a season says that they come round the clock."""
-    for season in sorted(seasons, reverse=True):
+    for season in sorted(seasons, reverse=True) if np.isfinite(later - earlier) else ():
         if cycle := _cycle_of(season * step, (*_CYCLES, 12 * MONTH)):
             return round((later - earlier) / (cycle / season if cycle <= WEEK or months_in(step) else step))
     return None

@@ -255,3 +255,10 @@ def test_fit_chooses_a_forecasters_sizes_unless_it_is_given_one(command):
 def test_the_report_gives_both_ends_of_an_interval_that_a_floor_cuts(command):
     write_table("rain.csv", rain=np.r_[np.maximum(0, noise(2000)), 0])
     assert "(90 % interval: 0 to " in command("predict rain.csv -o out.csv")[1]
+
+
+def test_fit_puts_several_dated_files_in_phase(command):
+    write_log("a.csv", ROWS[:200])
+    write_log("b.csv", ROWS[205:])
+    command("fit a.csv b.csv --column level --season 24 --horizon 3 --hidden 0 --save m.npz")
+    assert load("m.npz").position % 24 == 400 % 24

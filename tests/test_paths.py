@@ -65,7 +65,7 @@ def test_it_is_never_much_worse_than_the_simple_answers_and_keeps_to_the_range(k
 
 @each_kind
 def test_each_step_beats_the_last_value_and_season_and_its_interval_covers_as_it_claims(kind):
-    x = generated(kind, count=4000)
+    x = generated(kind, count=6000)
     forecasts, low, high, truth = paths(Predictor(horizon=12, season=24), x, 12)
     times = np.arange(START, len(x) - 12)[:, None]
     simple = np.minimum(*(np.mean((x[own] - truth) ** 2, axis=0) for own in (times - 1, times + np.arange(12) - 24)))
@@ -232,6 +232,47 @@ def test_a_wild_first_sample_does_not_stop_it_learning(first):
 def test_a_spike_that_comes_each_season_is_forecast():
     x = 0.1 * NOISE + 100 * (TIME % 200 == 50)
     assert np.abs(Predictor(horizon=5, season=200).process(x)[START:-5] - x[START + 5 :]).max() < 1
+
+
+@pytest.mark.parametrize("horizon", [1, 6])
+def test_a_gap_at_the_same_hours_each_day_is_forecast_across(horizon):
+    x = np.where(TIME % 24 < 8, np.nan, generated(series.daily, count=6000))
+    ours, linear = (
+        Predictor(horizon=horizon, season=24, **own).process(x) for own in ({}, {"hidden": 0, "rule": "rls"})
+    )
+    errors = np.array([ours, linear])[:, START:-horizon] - x[START + horizon :]
+    assert np.divide(*np.nanmean(errors**2, axis=1)) < 10**0.05
+
+
+@pytest.mark.parametrize("missing", [TIME % 2 == 1, np.roll(NOISE, 999) > 0.5], ids=["every second", "at random"])
+def test_intervals_hold_among_frequent_gaps(missing):
+    x = np.where(missing, np.nan, NOISE.cumsum())
+    _, low, high, truth = paths(Predictor(), x, 8, every=13)
+    assert np.mean(((low <= truth) & (truth <= high))[~np.isnan(truth)]) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize(("seen", "season"), [(5, None), (40, 24), (48, 24), (60, 24)])
+def test_a_short_record_gives_no_wild_path(seen, season):
+    for seed in range(4):
+        x = generated(series.daily, count=seen, seed=seed)
+        assert overshoot(trained(x, season=season).forecast(48), x) < 0.5
+
+
+def test_a_season_too_long_to_have_been_seen_does_not_spoil_the_path():
+    x = generated(series.daily, count=3048)
+    path, low, high = trained(x[:3000], horizon=6, season=(24, 8760)).forecast_with_interval(48)
+    assert decibels(path - x[3000:]) < decibels(x - x.mean()) - 6 and np.isfinite(high - low).all()
+
+
+def test_a_new_recording_is_forecast_before_it_has_filled_the_seasonal_taps():
+    x = generated(series.daily, 168, 168 * 22)
+    model = trained(x[: 168 * 20], horizon=24, season=168)
+    model.reset()
+    assert decibels(model.process(x[168 * 20 :], learn=False)[:-24] - x[168 * 20 + 24 :]) < decibels(x - x.mean()) - 7
+
+
+def test_a_constant_has_an_interval_at_every_step():
+    assert_array_equal(trained(np.full(99, 4.0), horizon=3).forecast_with_interval(5), np.full((3, 5), 4))
 
 
 # After a fit.

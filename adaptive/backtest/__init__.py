@@ -8,7 +8,7 @@ from ..kernels.loops.loop import FREE, RUNAWAY
 from ..kernels.loops.prediction import Prediction
 from ..kernels.paths.forecasters import TWIN
 from ..model import runaway
-from .series import Backtest, Plan
+from .series import Backtest, Past, Plan
 from .twin import Twin
 
 
@@ -19,16 +19,19 @@ def path(loop: Prediction, twin: Twin, past: Floats, seasons: list[int], count: 
     plain = None if live else _textbook_run(loop, twin, len(past), count)
     if plain is not None and not coverage:
         return plain.T[..., None]
-    plan = Plan.of(len(past), twin.reach - 1, count, min((one.gap for one in live), default=0))
+    plan = Plan.of(len(past), count, min((one.gap for one in live), default=0))
     runs = twin.runs(plan.origins, plan.counts)
-    for output, series in enumerate(np.ascontiguousarray(past.T)):
-        test = Backtest(series, loop.position - len(past), seasons, seen[output], plan, runs[:, output])
-        shares, limits = test.shares(), live[output].limits() if live else test.limits
+    runs[np.repeat((plan.origins < twin.reach - loop.horizon) | (not loop.twin_ready), plan.counts)] = np.nan
+    for output, values in enumerate(np.ascontiguousarray(past.T)):
+        present = live[output].present.latest(len(past), 1.0) if live else np.ones(len(past))
+        own = Past(values, present, loop.position - len(past), tuple(seasons), seen[output])
+        test = Backtest(own, plan, runs[:, output], trusted=loop.count > 2 * len(past))
         if plain is None:
-            forecasts = test.forecasts(shares).clip(*limits)
+            limits = live[output].limits() if live else test.limits
+            forecasts = test.forecasts().clip(*limits)
         else:
-            forecasts, limits, shares[:, TWIN + 1 :] = plain[:, output], (-np.inf, np.inf), 0
-        widths = test.half_widths(shares, coverage, loop.distributions[output]) if coverage else 0
+            forecasts, limits, test.shares[:, TWIN + 1 :] = plain[:, output], (-np.inf, np.inf), 0
+        widths = test.half_widths(coverage, loop.distributions[output]) if coverage else 0
         out[output] = np.transpose([forecasts, forecasts - widths, forecasts + widths]).clip(*limits)
     return out
 

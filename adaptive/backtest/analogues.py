@@ -14,7 +14,7 @@ from ..kernels.language.pointers import FLOATS, INT, INTEGERS, REAL, Pointer
 from ..kernels.language.vectors import LANES
 from ..kernels.paths.runs import nearest_lags, run_recursions
 
-KINDS = {32: (1, 2), 128: (1,)}  # for each length of stretch, how many analogues are blended
+KINDS = {32: (1, 2), 128: (1, 2)}  # for each length of stretch, how many analogues are blended
 FURTHEST = 2048  # lag
 RIDGE = 0.01  # of each stretch's own distance
 

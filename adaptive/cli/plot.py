@@ -68,6 +68,13 @@ def draw(path: str, report: Report, meter: ErrorMeter, trace: Trace, recording: 
             figure.savefig(temporary, format=Path(path).suffix[1:].lower())
 
 
+def _path(future: Outcome) -> np.ndarray:
+    """The first series' forecasts, lows and highs, from its last value on."""
+    rows = np.hstack(future.columns)
+    rows = rows if future.begun is None else np.vstack([future.begun, rows])
+    return rows[:, :: rows.shape[1] // 4].T[1:]
+
+
 def _show_times(panels: list[Axes], recording: Recording, samples: int, future: Future) -> None:
     """Label the ticks with the times of their rows, as typed."""
     ticks = [np.unique(np.linspace(*panel.get_xlim(), 7).round().astype(int)).tolist() for panel in panels]
@@ -124,7 +131,8 @@ class _Panels:
             axes.plot(times[which], values[which], color=colour, zorder=4 if row == _TARGET else 2, **_DOTS)
 
     def close_up(self, axes: Axes, future: Future) -> None:
-        ahead = len(future[0]) if future else 0
+        path = _path(future[1]) if future else np.empty((3, 0))
+        ahead, begun = path.shape[1], path.shape[1] - len(future[0]) if future else 0
         length = 1000 if self._report.rate or self._cleaning else max(8 * ahead, 120) if future else 400
         backwards = self._trace.latest[_TARGET, ::-1]
         for rare in (
@@ -132,7 +140,8 @@ class _Panels:
             np.flatnonzero(self._spikes(_TARGET, backwards))[:1],
         ):
             length = max(length, int(1.05 * rare.max(initial=0)) + 1)  # far enough back to show something
-        latest = self._trace.latest[:, -length:]
+        latest = self._trace.latest[:, -length:].copy()
+        latest[_ESTIMATE, max(1, latest.shape[1] - begun) :] = np.nan  # those are drawn as the future
         times = np.arange(self._trace.samples - latest.shape[1], self._trace.samples) / self._rate
         scale = Scale(axes)
         for row, label, colour in self._shown:
@@ -143,15 +152,16 @@ class _Panels:
         if self._cleaning and not self._report.rate and clean.size and (size := np.ptp(clean)):
             axes.set_ylim(clean.min() - 0.3 * size, clean.max() + 0.3 * size)  # the clean one may be far smaller
         title = f"The last {latest.shape[1]:,} samples"
-        if future and len(future[0]) and not self._report.rate:
-            self._future(axes, scale, future[1], latest[_ESTIMATE, -1])
+        if ahead and not self._report.rate:
+            newest = latest[_TARGET, max(0, latest.shape[1] - begun - 1)]
+            self._future(axes, scale, np.c_[np.full(3, newest), path], self._trace.samples - begun - 1)
             title += ", and the forecast past them"
         scale.finish()
         self._label(axes, title, self._time, self._unit)
 
-    def _future(self, axes: Axes, scale: Scale, outcome: Outcome, last: float) -> None:
-        forecast, low, high = (np.append(last, column[:, 0]) for column in outcome.columns[1:])
-        times, bounds = self._trace.samples - 1 + np.arange(len(forecast)), self._bounds[_ESTIMATE]
+    def _future(self, axes: Axes, scale: Scale, path: np.ndarray, start: int) -> None:
+        forecast, low, high = path
+        times, bounds = start + np.arange(len(forecast)), self._bounds[_ESTIMATE]
         for edge in low, high:
             scale.plot(times, edge, bounds, color=ERROR, label="_interval", linewidth=0)
         scale.plot(times, forecast, bounds, color=ERROR, label="future")

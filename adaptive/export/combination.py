@@ -24,8 +24,9 @@ def combine(source: Source, model: Description) -> list[str]:
 
     lags, span = parts[0].lags, max(parts[0].lags) + 1
     shares, seen, familiar, margins, rests = map(table, ("shares", "seen", "familiar", "margins", "rests"))
-    source.fields += [f"double past[{len(parts)}][{span}];", "long past_head;"]
-    source.starts.append("s->past_head = 0;")
+    starts = source.table("mix_start", [part.start for part in parts], "long")
+    source.fields += [f"double past[{len(parts)}][{span}];", "long past_head, taken;"]
+    source.starts.append("s->past_head = s->taken = 0;")
     earlier = f"past[(s->past_head + k + 1) % {span}] = x -= {seasonal('changes', f'k + {model.horizon}')};"
     earlier = loop("k", span - 1, earlier)
     body = [
@@ -41,7 +42,7 @@ def combine(source: Source, model: Description) -> list[str]:
             "least = fmin(least, tap);",
             "most = fmax(most, tap);",
         ),
-        f"if (least >= {familiar}[0] && most <= {familiar}[1])",
+        f"if (s->taken >= {starts}[c] && least >= {familiar}[0] && most <= {familiar}[1])",
         f"    sum += {shares}[0] * (y - sum) + {shares}[1] * ({seasonal('means')} - sum);",
         f"low = {rests}[0] > 0 && least >= {seen}[0] ? least : least - {margins}[0] * (most - least);",
         f"high = {rests}[1] > 0 && most <= {seen}[1] ? most : most + {margins}[1] * (most - least);",
@@ -50,4 +51,5 @@ def combine(source: Source, model: Description) -> list[str]:
     comment = "Mix the network's forecast y of series c with simple ones, given the newest sample x."
     source.function(comment, "double $_combine($_state *s, long c, double x, double y)", body)
     mixed = loop("c", len(parts), "out[c] = $_combine(s, c, taken[c], out[c]);")
-    return [f"s->past_head = (s->past_head + {span - 1}) % {span};", mixed]
+    counted = f"s->taken += s->taken < {max(part.start for part in parts)};"
+    return [f"s->past_head = (s->past_head + {span - 1}) % {span};", counted, mixed]

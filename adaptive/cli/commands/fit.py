@@ -18,7 +18,7 @@ from adaptive.cli.report import Report, figure
 from adaptive.cli.run import Files, run
 from adaptive.cli.tasks import Task
 from adaptive.cli.tasks.estimating import Estimating, aligned, with_far_lags
-from adaptive.cli.tasks.forecasting import Forecasting, clocked
+from adaptive.cli.tasks.forecasting import Forecasting, clocked, position_after
 from streams.meters import decibels
 from streams.recording import Recording
 from streams.source import Source, listing
@@ -76,7 +76,6 @@ class Fit(Forecast, System, Job):
     def work(self, sources: list[Source], watch: Watch) -> Report:
         """Fit, and then try the model, frozen, on the last recording."""
         model, task = self._forecaster(sources) if self._forecasts(sources) else self._identifier(sources)
-        task.model.reset()
         files = Files(watch)
         try:
             # The model is the product, so as with --json no data goes to standard output unasked.
@@ -121,12 +120,20 @@ class Fit(Forecast, System, Job):
         wanted = self.column or ("1",) * is_mono
         recordings = [columns.series_of(source, saved, wanted, self.known).rereadable() for source in sources]
         model = self.predictor(self.model, saved, [] if self.reading.ignore_time else recordings)
-        known, series = _arrays(model, [one if self.reading.ignore_time else clocked(model, one) for one in recordings])
+        timed = [one if self.reading.ignore_time else clocked(model, one) for one in recordings]
+        known, series = _arrays(model, timed)
+        starts = [position_after(timed[0], one, model.seasons) for one in timed]  # missing samples put each in phase
+        known, series = (
+            [np.pad(own, ((start, 0), (0, 0)), constant_values=np.nan) for start, own in zip(starts, side, strict=True)]
+            for side in (known, series)
+        )
         if recordings[0].inputs:  # a row's known values are for itself
             series, known = [y[: -model.horizon] for y in series], [x[model.horizon :] for x in known]
         unsized = not saved and self.model.taps is None and self.model.hidden is None
         model = self.training.apply(model, series, known if recordings[0].inputs else None, unsized)
-        return model, Forecasting(copy.deepcopy(model), recordings[-1], learn=False, timed=not self.reading.ignore_time)
+        trial = copy.deepcopy(model)
+        trial.reset(starts[-1])
+        return model, Forecasting(trial, recordings[-1], learn=False, timed=not self.reading.ignore_time)
 
     def _go_in_pairs(self, sources: list[Source]) -> bool:
         """Whether each file is one side of a system. Two takes are, unless both sides are named as their channels."""
@@ -159,7 +166,9 @@ class Fit(Forecast, System, Job):
         model, lag = aligned(self.model.make("Identifier", saved), recordings[0], self.delay)
         model = model if self.training.try_taps else with_far_lags(model, recordings[0], self.model)
         model = self.training.apply(model, *_arrays(model, recordings))
-        return model, Estimating(copy.deepcopy(model), recordings[-1], learn=False, lag=lag)
+        trial = copy.deepcopy(model)
+        trial.reset()
+        return model, Estimating(trial, recordings[-1], learn=False, lag=lag)
 
 
 def fit(file: str, /, *more: str, job: Fit = Fit()) -> int:

@@ -22,6 +22,7 @@ class Outcome:
     signal: np.ndarray  # what audio and a bare pipe carry
     estimate: np.ndarray  # of the block's targets, to be scored
     columns: list[np.ndarray]  # what a table carries, under the task's `headings`
+    begun: np.ndarray | None = None  # for rows past the data: the same columns side by side, of empty rows before them
 
 
 class Task:

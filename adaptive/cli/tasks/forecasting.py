@@ -34,9 +34,25 @@ def first_position(model: Any, recording: Recording) -> int:
     last, step = Bookmark(recording, place).last, place.get("step")
     if last is None or not step:
         return 0
-    first = next((pair.stamps for pair in recording.pairs() if pair), None)
-    rows = rows_between(last, first[0], step, model.seasons) if first is not None and np.isfinite(first[0]) else None
-    return 0 if rows is None else (model.position + len(held["series"]) - 1 + rows) % math.lcm(*model.seasons)
+    return _position(recording, last, model.position + len(held["series"]) - 1, step, model.seasons)
+
+
+def position_after(first: Recording, recording: Recording, seasons: list[int]) -> int:
+    """Where a recording begins in the seasons of the `first`, which is `clocked` and has been read; or 0."""
+    step = first.clock and recording.clock and first.clock.step
+    return _position(recording, _first_stamp(first), 0, step, seasons) if step else 0
+
+
+def _position(recording: Recording, stamp: float, position: int, step: float, seasons: list[int]) -> int:
+    """That of its first row, given that of another time."""
+    dated = recording.timeline and recording.timeline.spelling.dated
+    rows = rows_between(stamp, _first_stamp(recording), step, seasons) if dated else None
+    return 0 if rows is None else (position + rows) % math.lcm(*seasons)
+
+
+def _first_stamp(recording: Recording) -> float:
+    stamps = (pair.stamps for pair in replace(recording, clock=None).pairs() if pair)
+    return next((math.nan if own is None else float(own[0]) for own in stamps), math.nan)
 
 
 def _saw_no_series(model: Any) -> bool:
@@ -117,7 +133,8 @@ class Forecasting(Task):
         self.waits = bool(recording.inputs) and not known_ahead
         self._schedule = _Schedule(model, self._width, self.waits, learn)
         self._recent = np.empty((0, self._width))  # the forecasts for the last rows
-        self._supplied = Fifo(0, 3 * self._width)  # the path, for rows at the end that have no values yet
+        self._supplied: Fifo | None = None  # the path, for rows at the end that have no values yet
+        self._begun = np.empty((0, 4 * self._width))  # those rows of the table
         self.details |= {"horizon": model.horizon, "season": list(model.seasons)}
         place = self._resume() if learn else {}
         self._bookmark = Bookmark(recording, place if timed else None, slack=model.horizon * self.waits)
@@ -153,6 +170,7 @@ class Forecasting(Task):
                 empty = []
             empty += [pair[filled:]] if filled < len(pair) else []
         if empty and not any(pair.gap for pair in empty):
+            self._supplied = Fifo(0, 3 * self._width)
             self._supplied.put(self._path(self._schedule.caught_up(np.vstack([pair.x for pair in empty]))[0]))
         yield from empty
 
@@ -166,9 +184,10 @@ class Forecasting(Task):
         if self.waits:
             recent = self._recent[: 0 if pair.gap else None].reshape(-1, due.shape[1])
             self._recent = np.vstack([recent, due])[-self.model.horizon :]
-        if len(self._supplied.held):
+        if self._supplied:
             path = self._supplied.take(len(due))
             due = np.vstack([path, due[len(path) :]])
+            self._begun = np.vstack([self._begun, np.hstack([pair.y, due])])
         return self._outcome(issued, due, pair.y)
 
     def _outcome(self, issued: np.ndarray, due: np.ndarray, actual: np.ndarray) -> Outcome:
@@ -209,7 +228,7 @@ class Forecasting(Task):
             return None
         rows = Pair(unknown[:, :0], unknown, table_of(self.recording.time_names, times[1:]))
         future = self._path(model)[supplied:]
-        return rows, self._outcome(future, future, unknown)
+        return rows, replace(self._outcome(future, future, unknown), begun=self._begun)
 
     def _path(self, model: Any) -> np.ndarray:
         """A row for each step of the horizon, from the model's newest sample: values, lows and highs."""

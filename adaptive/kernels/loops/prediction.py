@@ -20,8 +20,10 @@ from ..language.pointers import Pointer
 from ..language.state import Entry, Fields, Saved, flag, ring, within
 from ..language.struct import Fixed, Struct, Switch
 from ..network.function import Function
+from ..paths.forecasters import TWIN
 from ..paths.frozen import combination
 from ..paths.path import NoPath, Path
+from ..paths.step import ORDINARY, favouring
 from .errors import ErrorDistribution
 from .loop import FROZEN, Loop
 
@@ -132,11 +134,13 @@ class Prediction(Loop):
         }
 
     def restored(self, own: Fields) -> None:
-        """A path that has learnt nothing takes the range that the loop has seen."""
+        """A path that is newer than the twin starts from that, and from the range that the loop has seen."""
         if self.own_paths():
-            scalers, paths = own.scalers, own.paths.simple
-            for edge, most in (paths.bottom, -scalers.least), (paths.top, scalers.most):
-                np.copyto(edge.most, most[..., self.inputs :], where=(edge.samples == 0) & (paths.samples == 0))
+            scalers, simple, steps = own.scalers, own.paths.simple, own.paths.steps
+            new = (simple.samples == 0) & (simple.top.samples == 0) & (own.twin_ready != 0)[..., None]
+            for edge, most in (simple.bottom, -scalers.least), (simple.top, scalers.most):
+                np.copyto(edge.most, most[..., self.inputs :], where=new)
+            steps.slow[new, :, ORDINARY] = steps.fast[new] = favouring(TWIN)
 
     def functions(self, like: Function, states: Pointer) -> Fields:
         learnt = super().functions(like, states)
@@ -144,7 +148,10 @@ class Prediction(Loop):
 
     def facts(self) -> dict[str, Any]:
         paths = self.own_paths()
-        combinations = list(map(combination, paths)) if any(path.simple.have_learnt() for path in paths) else []
+        start = self.reach - self.horizon + 1
+        combinations = (
+            [combination(path, start) for path in paths] if any(path.simple.have_learnt() for path in paths) else []
+        )
         return super().facts() | {
             "trained": bool(self.twin_ready),
             "last": self.last.copy(),
@@ -245,8 +252,9 @@ class Prediction(Loop):
                 value = self.last[output]
             elif self.guarded and mode < FROZEN:
                 value = self.scalers[channel].plausible(value)
-            forecasts[output] = self.issued[at] = self.paths[output].issue(value)
-            self.scales[at] = self.distributions[output].scale(self.forecast_time())
+            path = self.paths[output]
+            forecasts[output] = self.issued[at] = path.issue(value, self.filling < self.horizon)
+            self.scales[at] = self.distributions[output].scale(self.forecast_time()) * path.widening(self.horizon)
         self.due = self.due + 1 if self.due + 1 < self.horizon else 0
         self.pending = min(self.pending + 1, self.horizon)
         return True

@@ -107,12 +107,11 @@ class Autoregression(Struct):
         return value
 
     @kernel
-    def error_growth(self, step: int, later: int, scratch: Line) -> float:
-        """How much larger the error is `later` steps after `step`, by the impulse response."""
+    def error_growth(self, later: int, scratch: Line) -> float:
+        """How many times the error's power one step ahead it has so many steps `later`, by the impulse response."""
         fill(scratch.samples, 0.0, scratch.span)
         scratch.push(1.0)
-        energy = before = 1.0
-        for ahead in range(2, step + later + 1):
+        energy = 1.0
+        for ahead in range(2, later + 2):
             energy += min(ahead, abs(self.feed_back(scratch))) ** 2  # it grows no faster than a wrong slope's
-            before = energy if ahead == step else before
-        return math.sqrt(energy / before)
+        return energy

@@ -30,6 +30,7 @@ from .seasonal import SeasonalMean
 # The candidates, each in a lane of a vector. Those from the last value on forecast a change, so they follow a jump.
 TWIN, MEAN, LAST_SEASON, LAST_VALUE, DRIFT, PLAIN, ADJUSTED, BEFORE_JUMP = range(LANES)
 NEAR = 32  # of the twin's lags, the autoregressions take the first so many
+PAST = 2048  # samples that a backtest looks back on
 YOUNG = 16  # samples to learn from before they have a say
 
 
@@ -64,7 +65,7 @@ class Forecasters(Struct):
             horizon=horizon,
             season=season,
             series=Line.build(max(*lags, season)),
-            present=Line.build(horizon),
+            present=Line.build(max(horizon, PAST - 1)),
             scratch=Line.build(max(lags)),
             drift=np.zeros(horizon),
             jumps=Jumps.build(),

@@ -16,7 +16,8 @@ from .step import ORDINARY
 UNBOUNDED = np.array([-1e37, 1e37])  # a range that single precision can hold
 
 
-def combination(path: Path) -> Combination:
+def combination(path: Path, start: int) -> Combination:
+    """`start` is how many samples fill the twin's taps."""
     simple = path.simple
     horizon, lags, shares = path.horizon, np.r_[0, simple.plain.lags], np.empty(LANES)
     trend = path.bind(_frozen, FLOATS)(shares)
@@ -37,10 +38,12 @@ def combination(path: Path) -> Combination:
         np.isfinite([simple.bottom.ceiling(), simple.top.ceiling()]),
     )
     if not simple.have_learnt():
-        levels, seen = np.array([1.0, 0.0]), UNBOUNDED
+        levels, start, seen = np.array([1.0, 0.0]), 0, UNBOUNDED
     familiar = seen + MARGIN * np.diff(seen) * [-1, 1]
     tables = simple.values.tables(), drifts, simple.changes.tables()
-    return Combination(levels, lags.tolist(), weights, *tables, seen, familiar, np.array(simple.margins(trend)), rests)
+    return Combination(
+        levels, max(0, start), lags.tolist(), weights, *tables, seen, familiar, np.array(simple.margins(trend)), rests
+    )
 
 
 def _frozen(path: Path, out: Pointer) -> int:

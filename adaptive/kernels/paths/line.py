@@ -24,6 +24,11 @@ class Line(Struct):
     def saved(self, own: Fields) -> Saved:
         return {"": ring(own.samples, own.head, self.length, offset=1 - self.length)}
 
+    def latest(self, count: int, older: float) -> Pointer:
+        """So many, oldest first. Those that it no longer has are `older`."""
+        ages = np.arange(count)[::-1]
+        return np.where(ages < self.length, self.samples[(self.head - ages) % self.span], older)
+
     @kernel
     def push(self, value: float) -> None:
         self.head = (self.head + 1) & (self.span - 1)

@@ -19,7 +19,7 @@ from ..loops.scaling import HUGE
 from .forecasters import BEFORE_JUMP, LAST_VALUE, MEAN, TWIN, Forecasters
 from .jumps import LASTING
 from .line import Line
-from .step import AFTERMATH, GLITCH, JUMP, ORDINARY, UNSCORED, Step, where_given
+from .step import AFTERMATH, GAP, GLITCH, JUMP, ORDINARY, UNSCORED, Step, where_given
 
 REACH = 6  # of the autoregressions' lags, in horizons
 IN_FLIGHT = 16  # forecasts of one step, at most. Those from neighbouring samples err alike, so few need be scored
@@ -36,8 +36,12 @@ class NoPath(Struct):
         pass
 
     @inline
-    def issue(self, twin: float) -> float:
+    def issue(self, twin: float, taps_full: bool) -> float:
         return twin
+
+    @inline
+    def widening(self, step: int) -> float:
+        return 1.0
 
     @inline
     def interval(self, forecast: float, half_width: float) -> tuple[float, float]:
@@ -50,6 +54,7 @@ class Path(Struct):
     aftermath: Fixed[int]  # of a jump, in samples
     strides: Fixed[Pointer]  # each step is scored at one sample in so many
     situation: int
+    growth: float  # of the error's power one step ahead, in a gap
     twin: Line
     candidates: Pointer
     simple: Forecasters
@@ -66,6 +71,7 @@ class Path(Struct):
         return cls(
             horizon=horizon,
             slots=slots,
+            growth=1.0,
             aftermath=min(max(horizon, IN_FLIGHT), LASTING),
             strides=strides.astype(np.int32),
             twin=Line.build(horizon),
@@ -75,8 +81,8 @@ class Path(Struct):
         )
 
     def saved(self, own: Fields) -> Saved:
-        situation = within(own.situation, ORDINARY, AFTERMATH)
-        return {"": own.simple, "situation": situation, "twin": own.twin, "steps": own.steps}
+        situation = within(own.situation, ORDINARY, GAP)
+        return {"": own.simple, "situation": situation, "growth": own.growth, "twin": own.twin, "steps": own.steps}
 
     # A sample.
 
@@ -94,7 +100,9 @@ class Path(Struct):
         simple.take(value if present else stand_in, present, position, learning)
         if present:
             self.score(value, value == simple.series.at(1), learning)
-        self.situation = self.situate()
+        self.situation, self.growth = self.situate(), 1.0 if present else self.growth
+        if 0 < simple.gap <= LONGEST_GAP:  # but no error grows past that of the mean
+            self.growth = min(simple.adjusted.error_growth(simple.gap, simple.scratch), self.steps[0].lead_over(MEAN))
 
     @kernel
     def score(self, value: float, repeated: bool, learning: bool) -> None:
@@ -117,18 +125,20 @@ class Path(Struct):
     @kernel
     def situate(self) -> int:
         jumps, away = self.simple.jumps, self.simple.is_away()
+        if self.simple.gap and self.simple.learning:
+            return GAP
         if jumps.age or not jumps.offset:
             return AFTERMATH if away or jumps.age < self.aftermath else ORDINARY
         in_tail = self.steps[0].counts[JUMP] > 0 and abs(jumps.offset) < TAIL * self.simple.width()
         return GLITCH if away and not in_tail else JUMP
 
     @kernel
-    def issue(self, twin: float) -> float:
-        """Given the twin's forecast for a horizon ahead, returns the combination's."""
+    def issue(self, twin: float, taps_full: bool) -> float:
+        """Given the twin's forecast for a horizon ahead, returns the combination's. On empty taps the twin abstains."""
         simple, candidates = self.simple, self.candidates
-        self.twin.push(twin)
+        self.twin.push(twin if taps_full or not simple.have_learnt() else math.nan)
         simple.prepare()
-        forecast, slot, scored = twin, -1, simple.have_learnt() and not simple.gap
+        forecast, slot, scored = twin, -1, simple.have_learnt()
         for step in range(1, self.horizon + 1):
             own = self.steps[step - 1]
             if JUMP <= self.situation <= GLITCH and own.jumped <= max(0, simple.samples - step):
@@ -137,12 +147,13 @@ class Path(Struct):
             if slot >= 0 or step == self.horizon:
                 forecast = self.combine(step)
             if slot >= 0:
-                own.keep(slot, candidates, forecast, self.situation if scored else UNSCORED, simple.position + step)
+                scale = own.errors.scale(simple.position + step) * self.widening(step)
+                own.keep(slot, candidates, forecast, self.situation if scored else UNSCORED, scale)
         if slot > 0:
             simple.put_jumps_back(candidates)
             self.confine(self.horizon)
-            situation = ORDINARY if scored and not simple.is_away() else UNSCORED
-            self.steps[self.horizon].keep(slot, candidates, forecast, situation, simple.position + self.horizon)
+            situation = ORDINARY if scored and not (simple.gap or simple.is_away()) else UNSCORED
+            self.steps[self.horizon].keep(slot, candidates, forecast, situation, 0.0)
         return forecast
 
     # The forecasts from the newest sample.
@@ -171,9 +182,9 @@ class Path(Struct):
             return self.twin.at(0) if step == self.horizon and (simple.width() > 0 or not simple.learning) else newest
         own[TWIN] = self.twin.at(self.horizon - step)
         simple.nominate(own, step, simple.drift[step - 1], simple.plain.forecast(step), simple.adjusted.forecast(step))
-        if self.situation == ORDINARY:
+        if self.situation == ORDINARY or self.situation == GAP:
             own[BEFORE_JUMP] = math.nan
-        if not (simple.learning or simple.is_familiar()):
+        if not (simple.learning or (simple.is_familiar() and not math.isnan(own[TWIN]))):
             own[TWIN] = own[MEAN] = math.nan
         candidates, (low, high) = load(own, 0), simple.bounds(self.trend(step))
         if simple.learning and low <= newest <= high:  # one that is out of bounds abstains
@@ -197,12 +208,13 @@ class Path(Struct):
         return step + self.simple.gap * self.simple.learning if self.steps[step - 1].lead_over(LAST_VALUE) > 2 else 0
 
     @kernel
-    def band(self, step: int, forecast: float, half_width: float) -> tuple[float, float]:
+    def widening(self, step: int) -> float:
         """In a gap, a forecast is really one from the last sample before it."""
-        simple = self.simple
-        if simple.gap:
-            growth = simple.adjusted.error_growth(step, min(simple.gap, LONGEST_GAP), simple.scratch)
-            half_width *= min(growth, math.sqrt(self.steps[step - 1].lead_over(MEAN)))
+        return math.sqrt(1 + (self.growth - 1) / step)
+
+    @kernel
+    def band(self, step: int, forecast: float, half_width: float) -> tuple[float, float]:
+        simple, half_width = self.simple, half_width * self.widening(step)
         (floor, ceiling), usual = simple.limits(), simple.values.at(simple.position + step)
         low = floor if usual - floor < RESTING * simple.width() else max(floor, forecast - half_width)
         return low, ceiling if ceiling - usual < RESTING * simple.width() else min(ceiling, forecast + half_width)

@@ -14,6 +14,7 @@ from .line import Line
 def run_candidates(
     simple: Forecasters,
     series: Pointer,
+    present: Pointer,
     start: int,
     origins: Pointer,
     counts: Pointer,
@@ -27,7 +28,7 @@ def run_candidates(
     """
     for run in range(runs):
         while simple.samples <= origins[run]:
-            simple.take(series[simple.samples], True, start + simple.samples, True)
+            simple.take(series[simple.samples], present[simple.samples] != 0, start + simple.samples, True)
         _run_changes(simple.plain, simple.scratch, counts[run], out + PLAIN)
         _run_changes(simple.adjusted, simple.scratch, counts[run], out + ADJUSTED)
         simple.prepare()

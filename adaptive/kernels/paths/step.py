@@ -19,11 +19,11 @@ from ..language.state import Fields, Saved, named, within
 from ..language.struct import Fixed, Struct
 from ..language.vectors import LANES, Vector, if_positive, larger, largest, load, smaller, smallest, store, total
 from ..loops.errors import YOUTH, ErrorDistribution
-from .forecasters import BEFORE_JUMP, LAST_VALUE, PLAIN, TWIN
+from .forecasters import BEFORE_JUMP, LAST_VALUE, PLAIN
 
-# The situations: a jump that ends near the range seen, or far from it, and the samples after either.
-UNSCORED, ORDINARY, JUMP, GLITCH, AFTERMATH = range(-1, 4)
-FAVOURITES = TWIN, PLAIN, BEFORE_JUMP, PLAIN  # in each, until it has been scored
+# The situations: a jump that ends near the range seen, or far from it, the samples after either; missing ones.
+UNSCORED, ORDINARY, JUMP, GLITCH, AFTERMATH, GAP = range(-1, 5)
+FAVOURITES = PLAIN, PLAIN, BEFORE_JUMP, PLAIN, PLAIN  # in each, until it has been scored
 
 SHARPNESS = 8  # the two exponents together
 SLOW, FAST = 1024, 64  # memories, in errors
@@ -47,7 +47,7 @@ class Step(Struct):
     @classmethod
     def build(cls, overlap: int, slots: int, seasons: list[int]) -> Self:
         """So many errors in a row `overlap` in time. They are alike, so it takes more of them to judge."""
-        slow = np.where(np.eye(LANES)[list(FAVOURITES)], TINY, WORST * TINY)
+        slow = np.array([favouring(candidate) for candidate in FAVOURITES])
         return cls(
             fast_memory=FAST * math.sqrt(overlap),
             counts=np.zeros(len(slow)),
@@ -62,7 +62,7 @@ class Step(Struct):
 
     def saved(self, own: Fields) -> Saved:
         issued = named(own, "candidates", "forecasts", "scales", "jumped")
-        issued["situations"] = within(own.situations, UNSCORED, AFTERMATH)
+        issued["situations"] = within(own.situations, UNSCORED, GAP)
         return {**named(own, "counts", "slow", "fast", "errors"), "issued": issued}
 
     @kernel
@@ -82,13 +82,13 @@ class Step(Struct):
         return ratio if ratio < WORST / 2 else math.inf
 
     @kernel
-    def keep(self, slot: int, candidates: Pointer, forecast: float, situation: int, position: int) -> None:
-        """Hold the forecasts for this position until they can be scored."""
+    def keep(self, slot: int, candidates: Pointer, forecast: float, situation: int, scale: float) -> None:
+        """Hold forecasts until they can be scored."""
         store(self.candidates, slot * LANES, load(candidates, 0))
         self.forecasts[slot], self.situations[slot], self.scales[slot] = (
             forecast,
             situation,
-            self.errors.scale(position),
+            scale,
         )
 
     @kernel
@@ -111,6 +111,11 @@ class Step(Struct):
             excess = (value - self.candidates[slot * LANES + lane]) ** 2 - WORST * (error * error + self.fast[lane])
             if excess > 0:
                 self.fast[lane] = min(self.fast[lane] + excess / FAST, WORST * smallest(load(self.fast, 0)))
+
+
+def favouring(candidate: int) -> Pointer:
+    """Losses that give this one every share, and that the first error replaces."""
+    return np.where(np.arange(LANES) == candidate, TINY, WORST * TINY)
 
 
 @kernel
