@@ -27,6 +27,7 @@ from .kernels.language.lock import locked
 from .kernels.language.pointers import FLOATS, INT, REAL
 from .kernels.loops.loop import FROZEN, LEARN, MAX_POSITION, Loop
 from .kernels.loops.prediction import Prediction
+from .kernels.network.function import Function
 from .kernels.paths.forecasters import PAST
 from .kernels.paths.path import NoPath, Path
 from .model import REHEARSAL, Model, several
@@ -45,7 +46,8 @@ class Predictor(Model):
 
     `taps` may list single lags. `season`, a period in samples or several, adds the taps one and two seasons
     before the forecast time, and the season's phase. The twin takes the network's weights at every
-    `copy_every` samples. The other arguments are those of `Network`.
+    `copy_every` samples. `combine` mixes its forecast with simple ones, as the default rule does unless told.
+    The other arguments are those of `Network`.
     """
 
     _loop: Prediction | None
@@ -98,7 +100,7 @@ class Predictor(Model):
         return super().settings | ({} if usual else {"combine": self.combine})
 
     def step(self, x: ArrayLike, known: ArrayLike | None = None, learn: bool = True) -> Any:
-        """Learn x(k), copy the weights, and return the twin's forecast of x(k+horizon).
+        """Learn x(k), copy the weights, and return the forecast of x(k+horizon).
 
         `known` holds side inputs that are already known for time k+horizon.
         """
@@ -216,10 +218,14 @@ class Predictor(Model):
     @property
     @locked
     def twin(self) -> Network:
-        """The network that makes the forecasts, as it stands: `network` as it was at the last copy."""
-        if self._loop is None or self.copy_every == 1:
-            return self.network
-        return self._start._holding(self._loop.twin.function.copy())
+        """The network that forecasts, as it stands: `network` as it was at the last copy."""
+        return self._start._holding(self._twin_function(self._loop)) if self._loop else self.network
+
+    def _twin_function(self, loop: Prediction) -> Function:
+        if self.copy_every > 1:
+            return loop.twin.function.copy()
+        loop.copy_out(function := self._start._function.copy())
+        return function
 
     @property
     def _answering(self) -> Network:
@@ -271,14 +277,13 @@ class Predictor(Model):
 
     def _backtested(self, loop: Prediction, count: int, known: ArrayLike | None, coverage: float) -> Floats:
         """The twin is wired to the latest frames, and to side inputs for twice as far as they are needed."""
-        earlier, past = np.hsplit(loop.latest_frames(), [loop.known])
+        frames, known_inputs = loop.latest_frames(), loop.known
+        past, rows = frames[:, known_inputs:], np.arange(len(frames) + 2 * count)
         later = self._side_inputs(known, count - self.horizon) if count > self.horizon else np.empty((0, loop.inputs))
-        known, series = (
-            np.pad(own, ((0, len(past) + 2 * count - len(own)), (0, 0)), "edge")
-            for own in (np.r_[earlier, later[:, : loop.known]], past)
-        )
-        inputs = self._side_inputs(known if loop.known else None, len(known), loop.position - len(past))
-        twin = Twin(self.twin._function.copy(), self._target_lags(loop.inputs, loop.outputs), np.c_[inputs, series])
+        known = np.vstack([frames[:, :known_inputs], later[:, :known_inputs]]).take(rows, 0, mode="clip")
+        inputs = self._side_inputs(known if known_inputs else None, len(rows), loop.position - len(past))
+        frames = np.hstack([inputs, past.take(rows, 0, mode="clip")])
+        twin = Twin(self._twin_function(loop), self._target_lags(loop.inputs, loop.outputs), frames)
         return backtest.path(loop, twin, past, self.seasons, count, coverage)
 
     def _recordings(self, x: Any, known: Any = None) -> tuple[list[Recording], list[list[int]]]:

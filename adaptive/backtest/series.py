@@ -74,7 +74,7 @@ class Backtest:
         truths = np.where(past.present[times] * past.present[origins[trials]], series[times], np.nan)
         self._errors = np.full((len(origins) - 1, steps.max(initial=0) + 1, runs.shape[1]), np.nan)
         self._errors[trials, steps] = runs[:newest].clip(low[:newest], high[:newest]) - truths[:, None]
-        losses = self._losses(trusted)
+        losses = self._losses(trusted and not np.isnan(twin[-1]))
         self.shares = np.maximum(losses.min(axis=1, keepdims=True) / losses, 1 / WORST) ** (2 * SHARPNESS)
 
         runs, losses = runs[newest:], losses.take(np.arange(-newest), axis=0, mode="clip")
