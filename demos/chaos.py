@@ -1,6 +1,7 @@
 """A chaos gallery: each twin runs free on its own forecasts. With a data folder it adds laser.csv."""
 
 import copy
+from functools import partial
 
 import figures
 import matplotlib.pyplot as plt
@@ -9,15 +10,18 @@ import numpy as np
 from adaptive import Predictor
 from streams import signals
 
+# Past the reach of prediction, a combination would fall back on the mean. The network alone keeps to the attractor.
+Alone = partial(Predictor, combine=False)
+
 # The series, how many samples to fit, the steps to show, the lag of the attractor's second axis, and the model.
 gallery = {
-    "Mackey-Glass": (signals.mackey_glass(18_000)[::3], 2000, 500, 6, Predictor(taps=8, hidden=10)),
-    "Lorenz": (signals.lorenz(6000), 2000, 600, 0, Predictor(taps=1, hidden=24)),
-    "Hénon": (signals.henon(5000), 1000, 60, 1, Predictor(taps=2, hidden=4)),
+    "Mackey-Glass": (signals.mackey_glass(18_000)[::3], 2000, 500, 6, Alone(taps=8, hidden=10)),
+    "Lorenz": (signals.lorenz(6000), 2000, 600, 0, Alone(taps=1, hidden=24)),
+    "Hénon": (signals.henon(5000), 1000, 60, 1, Alone(taps=2, hidden=4)),
 }
 if (laser := figures.table("laser.csv")) is not None:
     # Its amplitude, up to just before a collapse. With no bypass, the free run cannot leave its bounds.
-    gallery["Laser"] = np.sqrt(laser["intensity"]), 5180, 120, 2, Predictor(taps=20, hidden=10, bypass=False)
+    gallery["Laser"] = np.sqrt(laser["intensity"]), 5180, 120, 2, Alone(taps=20, hidden=10, bypass=False)
 
 
 def first(series):

@@ -14,7 +14,7 @@ BINS = 64  # four to an octave
 BIN_BITS = 50  # so a float64's bits, shifted by this, count bins
 LOWEST = (1023 - 8) << 2  # the bin of 2^-8
 MEMORY = 1024  # errors that the histogram holds, at the most
-RECENT = 16  # errors that the level averages
+RECENT = 16  # errors that the level averages, unless more overlap
 YOUTH = 4  # a memory spans at most one part in so many of the past, since early errors are a beginner's
 AT_REST = 0.25  # of the level: an interval is not so narrow as to miss a reading that repeats by a trifle
 SPIKE = 32.0  # times the level: one error moves it no further than this would
@@ -31,6 +31,7 @@ class ErrorDistribution(Struct):
     period: Fixed[int]  # of the shortest season
     phases: Switch  # how many factors it has: none without a season
     overlap: Fixed[int]  # how many errors in a row span some of the same samples
+    rate: Fixed[float]  # of the level
     level: float
     largest: float  # error, fading
     seen: int
@@ -44,7 +45,12 @@ class ErrorDistribution(Struct):
         period = min(seasons, default=0)
         phases = min(period, MOST_PHASES)
         return cls(
-            period=period, phases=phases, overlap=overlap, counts=np.zeros(BINS, np.float32), factors=np.ones(phases)
+            period=period,
+            phases=phases,
+            overlap=overlap,
+            rate=1 / max(RECENT, overlap),
+            counts=np.zeros(BINS, np.float32),
+            factors=np.ones(phases),
         )
 
     def saved(self, own: Fields) -> Saved:
@@ -82,7 +88,7 @@ class ErrorDistribution(Struct):
         if not self.level > 1e-150:
             self.level = size
         elif not repeated:
-            rate = 1 / RECENT if self.seen > RECENT else 1 / self.seen
+            rate = self.rate if self.seen * self.rate > 1 else 1 / self.seen
             self.level += rate * (min(size / factor, SPIKE * self.level) - self.level)
         if self.phases:
             self.add_to_phase(min(size, SPIKE * self.level), position)
