@@ -4,8 +4,9 @@
 
 where slow and fast are running mean squares of candidate i's error. The slow one tells close rivals apart, and the
 fast one soon drops a candidate that has gone wrong. A rival that is 0.5 dB worse gets 0.4 of the leader's share, and
-one that is 3 dB worse gets none. What is best just after a jump is not what is best otherwise, so each situation has
-slow losses of its own. A candidate that is NaN abstains, and is charged the combination's error.
+one that is 3 dB worse gets none; while errors are few, the shares are more even. What is best just after a jump is
+not what is best otherwise, so each situation has slow losses of its own. A candidate that is NaN abstains, and is
+charged the combination's error.
 """
 
 import math
@@ -28,6 +29,8 @@ FAVOURITES = PLAIN, PLAIN, BEFORE_JUMP, PLAIN, PLAIN  # in each, until it has be
 SHARPNESS = 8  # the two exponents together
 SLOW, FAST = 1024, 64  # memories, in errors
 WORST = 64.0  # times the least loss. Any more would change no share, and only put off a candidate's return
+DOUBT = 5.0  # standard errors of a loss, which go as one over the root of the independent errors in it
+TRACE = 1e-6  # of the largest share
 EXACT = 1e-9  # of the worst squared error. Smaller ones are rounding, and tell no candidate from another
 TINY = 1e-300
 
@@ -70,9 +73,12 @@ class Step(Struct):
         """A frozen model is to last, so the fast losses have no say in it."""
         slow = load(self.slow, situation * LANES)
         fast = load(self.fast, 0) if learning and situation == ORDINARY else slow
-        shares = larger(smallest(slow) / slow * (smallest(fast) / fast), WORST**-2)
+        doubt = DOUBT * math.sqrt(self.errors.overlap / (self.counts[ORDINARY] + self.errors.overlap))
+        shares = larger(_merits(slow, doubt) * _merits(fast, doubt), WORST**-2)
         shares *= shares
         shares = where_given(candidates, shares * shares, 0.0)
+        if learning:  # even a trace of a share would let an error code through
+            shares = if_positive(shares - TRACE * largest(shares), shares, 0.0)
         return shares / total(shares)
 
     @kernel
@@ -121,6 +127,13 @@ def favouring(candidate: int) -> Pointer:
 @kernel
 def where_given(candidates: Vector, values: Vector, otherwise: float) -> Vector:
     return if_positive(candidates * 0.0 + 1.0, values, otherwise)
+
+
+@kernel
+def _merits(losses: Vector, doubt: float) -> Vector:
+    """The least loss over each. `doubt` times the least is added to all, which evens out close rivals."""
+    least = smallest(losses)
+    return (least + doubt * least) / (losses + doubt * least)
 
 
 @kernel
