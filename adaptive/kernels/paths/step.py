@@ -91,11 +91,7 @@ class Step(Struct):
     def keep(self, slot: int, candidates: Pointer, forecast: float, situation: int, scale: float) -> None:
         """Hold forecasts until they can be scored."""
         store(self.candidates, slot * LANES, load(candidates, 0))
-        self.forecasts[slot], self.situations[slot], self.scales[slot] = (
-            forecast,
-            situation,
-            scale,
-        )
+        self.forecasts[slot], self.situations[slot], self.scales[slot] = forecast, situation, scale
 
     @kernel
     def score(self, slot: int, value: float, position: int, repeated: bool, learning: bool) -> None:
