@@ -18,6 +18,7 @@ from .kernels.language.lock import Lock, locked, reading
 from .kernels.language.pointers import Pointer
 from .kernels.language.state import Fields
 from .kernels.loops.loop import FREE, FROZEN, MODES, REHEARSE, Loop
+from .kernels.network.function import Function
 from .network import MAX_WEIGHTS, Hidden, Network, layer_sizes
 from .rules import Rule, as_rule
 from .storage import Stored, kind_of
@@ -72,10 +73,13 @@ class Model(Stored):
     @locked
     def network(self) -> Network:
         """A snapshot in the user's own units: the function that frozen use computes."""
+        return self._start._holding(self._learnt_function())
+
+    def _learnt_function(self) -> Function:
         function = self._start._function.copy()
         if self._loop:
             self._loop.copy_out(function)
-        return self._start._holding(function)
+        return function
 
     @property
     def channels(self) -> tuple[int, int] | None:
@@ -199,10 +203,12 @@ class Model(Stored):
     def _fit(
         self, recordings: list[tuple[Floats, Floats]], lags: list[list[int]], simulator: bool, options: dict[str, Any]
     ) -> Self:
-        x, y = recordings[-1]
-        network = self.network if self._loop else self._new_network(x.shape[1], y.shape[1])
-        self._adopt(network._fit(recordings, lags, simulator, options), recordings)
+        self._adopt(self._unfitted(*recordings[-1])._fit(recordings, lags, simulator, options), recordings)
         return self
+
+    def _unfitted(self, x: Floats, y: Floats) -> Network:
+        """The network that a fit to these channels starts from."""
+        return self.network if self._loop else self._new_network(x.shape[1], y.shape[1])
 
     def _adopt(self, network: Network, recordings: list[tuple[Floats, Floats]]) -> None:
         """Take on a fitted network, ready to stream on from the end of the last recording.

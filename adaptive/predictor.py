@@ -183,11 +183,11 @@ class Predictor(Model):
         of `adaptive.batch.Options`.
         """
         recordings, lags = self._recordings(x, known)
-        before = copy.deepcopy(self)
+        before = copy.deepcopy(self) if self.combine else None
         self._fit(recordings, lags, False, options)
-        if self.combine:
+        if before and (scored := before._held_out(recordings, lags, options)):
             assert self._loop
-            self._loop.take_scores(before._held_out(recordings, lags, options) or self._loop)
+            self._loop.take_scores(scored)
         return self
 
     @locked
@@ -222,10 +222,7 @@ class Predictor(Model):
         return self._start._holding(self._twin_function(self._loop)) if self._loop else self.network
 
     def _twin_function(self, loop: Prediction) -> Function:
-        if self.copy_every > 1:
-            return loop.twin.function.copy()
-        loop.copy_out(function := self._start._function.copy())
-        return function
+        return loop.twin.function.copy() if self.copy_every > 1 else self._learnt_function()
 
     @property
     def _answering(self) -> Network:
@@ -248,10 +245,10 @@ class Predictor(Model):
         cut = len(x) - min(round(HELD_OUT * sum(len(own) for own, _ in recordings)), len(x) // 2, REHEARSAL // 2)
         brief = options | {"effort": options.get("effort", 1) / 4, "prune": False, "progress": False}
         try:
-            self._fit([*earlier, (x[:cut], y[:cut])], lags, False, brief)
+            network = self._unfitted(x, y)._fit([*earlier, (x[:cut], y[:cut])], lags, False, brief)
         except ValueError:
             return None
-        loop = self._connect(x.shape[1], y.shape[1], self._start)
+        loop = self._connect(x.shape[1], y.shape[1], network)
         later = np.cumsum([0, *(len(own) for own, _ in recordings[:0:-1])])[::-1]
         for recording in itertools.compress(recordings, later < REHEARSAL):
             loop.empty()
@@ -269,8 +266,9 @@ class Predictor(Model):
         if count > traced and not (count == horizon == loop.pending == 1):
             out[:, traced:] = self._backtested(loop, count, known, coverage)[:, traced:]
         if loop.pending:
-            latest = np.column_stack([loop.issued[loop.due - 1], *self.interval(coverage or 0.5)])[:, None]
+            latest = loop.issued[loop.due - 1][:, None, None]
             if coverage:  # a step that has no errors of its own yet takes the horizon's
+                latest = np.column_stack([latest[:, 0], *self.interval(coverage)])[:, None]
                 out = np.where(np.isinf(out), out[..., :1] + latest - latest[..., :1], out)
             out[:, horizon - 1 : horizon] = latest
         return np.ascontiguousarray(out[0].T if loop.outputs == 1 else out.T)

@@ -160,10 +160,13 @@ class Forecasting(Task):
 
     def short_blocks(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """Empty rows are held back. If they end the table they are the future, and get the path from the last value."""
+        if self.recording.live or not self.tabulated:
+            yield from super().short_blocks(pairs)
+            return
         empty: list[Pair] = []
         for pair in super().short_blocks(pairs):
             filled = np.flatnonzero(~np.isnan(pair.y).all(axis=1)).max(initial=-1) + 1
-            if self.recording.live or not self.tabulated or sum(map(len, empty)) > _MOST_HELD:
+            if sum(map(len, empty)) > _MOST_HELD:
                 filled = len(pair)
             if filled:
                 yield from (*empty, pair[:filled])
